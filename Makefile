@@ -1,0 +1,40 @@
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+READY := $(VENV)/.ready
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+PYTHON ?= $(firstword $(foreach name,python3.12 python3.11 python3,$(shell command -v $(name))))
+export PATH := $(BIN):$(PATH)
+
+.PHONY: figures test lab lint notebooks
+
+figures: $(READY)
+	$(BIN)/redraft run $(ARGS)
+
+# nbval runs the notebooks as they are; REDRAFT_HOME keeps their results out of figures/.
+test: lint
+	$(BIN)/pytest -q
+	REDRAFT_HOME=$(CURDIR)/runs/nbval $(BIN)/pytest -q --nbval --nbval-current-env notebooks
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks
+
+# For authors: execute the notebooks, and keep their outputs for the next commit.
+notebooks: $(READY)
+	$(BIN)/redraft run $(ARGS)
+	$(BIN)/python scripts/store_outputs.py $(ARGS)
+
+$(BIN)/python:
+ifneq ($(CONDA),)
+	$(CONDA) env create --yes --quiet --prefix $(abspath $(VENV)) --file environment.yml
+else
+	$(PYTHON) -m venv $(VENV)
+endif
+
+$(READY): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,32 @@
+name: redraft
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch=2.13
+  - spacy=3.8
+  - spacy-model-en_core_web_sm
+  - gensim=4.4
+  - numba
+  - scipy
+  - pandas
+  - safetensors
+  - smart-open
+  - filelock
+  - tqdm
+  - typer
+  - pooch
+  - matplotlib-base
+  - jupyterlab
+  - ipywidgets
+  - papermill=2.7
+  # For `make test`.
+  - nbval=0.11
+  - pytest=9
+  - hypothesis
+  - jaxtyping
+  - ruff=0.16
+  - mypy
+  # `pip install -e .` adds chitchat-dataset, datasketch and kenlm, which needs a C++ compiler.
+  - pip

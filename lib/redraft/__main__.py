@@ -1,0 +1,3 @@
+from redraft.kit.cli import main
+
+main()

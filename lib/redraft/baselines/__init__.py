@@ -1,0 +1,1 @@
+"""The language models that the editor is measured against."""

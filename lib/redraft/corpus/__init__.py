@@ -1,0 +1,1 @@
+"""From a file of documents to sentences, a vocabulary and word vectors."""

@@ -1,0 +1,176 @@
+"""Turn documents into a prepared corpus folder. docs/corpus.md describes the format."""
+
+import hashlib
+import json
+import tempfile
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from redraft.corpus import text
+from redraft.corpus.prepared import FORMAT_VERSION, SPLITS
+from redraft.corpus.read import chat_documents, read_documents
+from redraft.corpus.vectors import read_vectors, train_vectors, vector_table
+from redraft.corpus.vocabulary import CONTROL_TOKENS, Vocabulary
+from redraft.errors import UserError
+from redraft.files import atomic
+
+MAX_DOCUMENT_CHARACTERS = 1_000_000  # spaCy's own limit
+MAX_SENTENCE_TOKENS = 100
+MIN_DOCUMENTS = 20
+HELD_OUT_SHARE = 0.05  # of the documents, for validation and again for test
+DEFAULT_CORPUS = "chitchat-dataset 0.9.0"
+
+
+@dataclass(frozen=True)
+class CorpusConfig:
+    entities: bool = False
+    tokenized: bool = False
+    text_column: str = "text"
+    encoding: str = "utf-8"
+    max_documents: int = 0  # 0 reads all
+    vocabulary_size: int = 10_000
+    word_dim: int = 128  # of trained vectors; a file's vectors keep their own
+    vectors: str = ""  # a GloVe file; empty trains word2vec
+
+
+def prepare(source: Path | None, out: Path, config: CorpusConfig) -> None:
+    """Write the prepared corpus of a file, or of the default corpus if there is none."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out} already exists and is not an empty folder. Choose another --out.")
+    if config.entities and config.tokenized:
+        raise UserError("Entities are found in raw text, so they cannot go with --tokenized.")
+    if config.vectors and not Path(config.vectors).is_file():
+        raise UserError(f"There is no file of word vectors at {config.vectors}.")
+    documents = (
+        read_documents(source, config.text_column, config.encoding) if source else chat_documents()
+    )
+    documents = islice(documents, config.max_documents or None)
+    dropped: Counter[str] = Counter()
+
+    with (
+        atomic(out.absolute()) as folder,
+        tempfile.TemporaryFile("w+", encoding="utf-8", dir=folder.parent) as spool,
+    ):
+        hashes = array("Q")
+        for sentences in _tokenize(_distinct(documents, dropped, hashes), config):
+            kept = _usable(sentences, dropped, drop_contacts=source is None)
+            spool.write("\t".join(" ".join(tokens) for tokens in kept) + "\n")
+        folder.mkdir()
+        sizes, word_counts = _write_splits(spool, np.array(hashes), folder, source)
+        coverage = _write_words(word_counts, folder, config)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "source": source.name if source else DEFAULT_CORPUS,
+            "default_corpus": source is None,
+            "entities": config.entities,
+            "tokenized": config.tokenized,
+            "vectors": Path(config.vectors).name or "word2vec",
+            "vector_coverage": coverage,
+            "max_sentence_tokens": MAX_SENTENCE_TOKENS,
+            "max_document_characters": MAX_DOCUMENT_CHARACTERS,
+            "splits": sizes,
+            "dropped": dict(sorted(dropped.items())),
+        }
+        (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
+
+
+def document_hash(document: str) -> int:
+    return int.from_bytes(hashlib.blake2b(document.encode(), digest_size=8).digest())
+
+
+def _distinct(documents: Iterable[str], dropped: Counter[str], hashes: array) -> Iterator[str]:
+    """Normalised documents without repeats. Appends the hash of each to `hashes`."""
+    seen = set()
+    for raw in tqdm(documents, "Reading", unit=" documents", leave=False):
+        document = text.normalize(raw[: MAX_DOCUMENT_CHARACTERS + 1])
+        key = document_hash(document)
+        if max(len(raw), len(document)) > MAX_DOCUMENT_CHARACTERS:
+            dropped["documents too long"] += 1
+        elif key in seen:
+            dropped["documents repeated"] += 1
+        else:
+            seen.add(key)
+            hashes.append(key)
+            yield document
+
+
+def _tokenize(documents: Iterable[str], config: CorpusConfig) -> Iterator[list[list[str]]]:
+    if not config.tokenized:
+        return text.split_sentences(documents, text.pipeline(config.entities))
+    return (
+        [[text.escape(token) for token in line.split()] for line in document.splitlines()]
+        for document in documents
+    )
+
+
+def _usable(
+    sentences: list[list[str]], dropped: Counter[str], drop_contacts: bool
+) -> Iterator[list[str]]:
+    for tokens in sentences:
+        if len(tokens) > MAX_SENTENCE_TOKENS:
+            dropped["sentences too long"] += 1
+        elif not any(character.isalnum() for token in tokens for character in token):
+            dropped["sentences with no word"] += 1
+        elif drop_contacts and text.has_contact_details(tokens):
+            dropped["sentences with contact details"] += 1
+        else:
+            yield tokens
+
+
+def _write_splits(
+    spool: IO[str], hashes: np.ndarray, folder: Path, source: Path | None
+) -> tuple[dict[str, Counter[str]], Counter[str]]:
+    """Deal out the documents: the lowest hashes to test, the next to validation."""
+    spool.seek(0)
+    ranked = np.sort(hashes[np.array([line != "\n" for line in spool], dtype=bool)])
+    if len(ranked) < MIN_DOCUMENTS:
+        raise UserError(
+            f"{source or DEFAULT_CORPUS} has {len(ranked)} distinct documents with a usable "
+            f"sentence, and splitting needs {MIN_DOCUMENTS}. A document is one line."
+        )
+    # Ranks rather than fixed thresholds, so that a small corpus leaves no split empty.
+    held_out = int(len(ranked) * HELD_OUT_SHARE)
+    test_below, valid_below = ranked[held_out], ranked[2 * held_out]
+
+    sizes: dict[str, Counter[str]] = {split: Counter() for split in SPLITS}
+    word_counts: Counter[str] = Counter()
+    with ExitStack() as stack:
+        files = {
+            name: stack.enter_context(open(folder / f"{name}.txt", "w", 1 << 16, "utf-8", None, ""))
+            for split in SPLITS
+            for name in (split, f"{split}.documents")
+        }
+        spool.seek(0)
+        for key, line in zip(hashes, spool, strict=True):
+            if not (words := line.split()):
+                continue
+            split = "test" if key < test_below else "valid" if key < valid_below else "train"
+            sentences = line.count("\t") + 1
+            files[split].write(line.replace("\t", "\n"))
+            files[f"{split}.documents"].write(f"{sentences}\n")
+            sizes[split].update(documents=1, sentences=sentences, words=len(words))
+            if split == "train":
+                word_counts.update(words)
+    return sizes, word_counts
+
+
+def _write_words(word_counts: Counter[str], folder: Path, config: CorpusConfig) -> float:
+    """Write the vocabulary and its vectors. Returns the share of its words that had a vector."""
+    vocabulary = Vocabulary.from_counts(word_counts, config.vocabulary_size)
+    (folder / "vocab.txt").write_text("\n".join(vocabulary.words) + "\n", "utf-8", newline="")
+    if config.vectors:
+        known = read_vectors(Path(config.vectors), vocabulary)
+    else:
+        known = train_vectors(folder / "train.txt", config.word_dim)
+    np.save(folder / "vectors.npy", vector_table(known, vocabulary))
+    words = vocabulary.words[len(CONTROL_TOKENS) :]
+    return round(sum(word in known for word in words) / len(words), 4)

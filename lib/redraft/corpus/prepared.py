@@ -1,0 +1,125 @@
+"""Open a prepared corpus folder. Needs numpy alone."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from redraft.corpus.sentences import Sentences
+from redraft.corpus.vocabulary import Vocabulary
+from redraft.errors import UserError
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
+
+FORMAT_VERSION = 1
+SPLITS = ("train", "valid", "test")
+FILES = (
+    *(f"{split}{kind}.txt" for split in SPLITS for kind in ("", ".documents")),
+    "vocab.txt",
+    "vectors.npy",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Prototypes:
+    """The training set X as distinct sentences, each with the number of times it occurs."""
+
+    sentences: Sentences
+    counts: Int[np.ndarray, " prototype"]
+
+    @classmethod
+    def of(cls, training: Sentences) -> Prototypes:
+        counts = Counter(training)
+        return cls(Sentences.of(counts), np.array(list(counts.values())))
+
+    @cached_property
+    def total(self) -> int:
+        """|X|, repeats included."""
+        return int(self.counts.sum())
+
+    def occurrences(self, sentences: Sentences) -> Int[np.ndarray, " sentence"]:
+        """How often each of `sentences` occurs in training."""
+        known = dict(zip(self.sentences, self.counts.tolist(), strict=True))
+        return np.array([known.get(sentence, 0) for sentence in sentences])
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Validation or test sentences, with the document that each came from."""
+
+    sentences: Sentences
+    documents: Int[np.ndarray, " sentence"]
+
+
+class Corpus:
+    """A prepared corpus, numbered with its own vocabulary or with the given one."""
+
+    def __init__(self, folder: Path, vocabulary: Vocabulary | None = None) -> None:
+        for name in ("manifest.json", *FILES):
+            if not (folder / name).is_file():
+                raise UserError(
+                    f"{folder} is not a prepared corpus: it has no {name}. "
+                    "Make one with `redraft prepare`."
+                )
+        self.folder = folder
+        try:
+            self.manifest: dict[str, Any] = json.loads((folder / "manifest.json").read_bytes())
+            version = self.manifest["format_version"]
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{folder / 'manifest.json'} is damaged. Prepare it again.") from None
+        if version != FORMAT_VERSION:
+            raise UserError(f"{folder} has corpus format {version}, which needs a newer Redraft.")
+        self._own_vocabulary = Vocabulary((folder / "vocab.txt").read_text("utf-8").split())
+        self.vocabulary = vocabulary or self._own_vocabulary
+
+    def text(self, split: str) -> Iterator[list[str]]:
+        """A split's sentences as written, with their rare words still there."""
+        with open(self.folder / f"{split}.txt", encoding="utf-8") as lines:
+            yield from map(str.split, lines)
+
+    def sentences(self, split: str) -> Sentences:
+        return Sentences.of(map(self.vocabulary.encode, self.text(split)))
+
+    def held_out(self, split: str, limit: int = 0) -> HeldOut:
+        """A split, or a fixed random sample of `limit` of its sentences."""
+        sentences = self.sentences(split)
+        sizes = np.loadtxt(self.folder / f"{split}.documents.txt", dtype=int, ndmin=1)
+        if sizes.sum() != len(sentences):
+            raise UserError(f"{self.folder}: {split}.txt was changed. Prepare the corpus again.")
+        # RandomState's stream, unlike Generator's, is frozen across versions of numpy.
+        rows = np.sort(np.random.RandomState(0).permutation(len(sentences))[: limit or None])
+        return HeldOut(sentences.take(rows), np.repeat(np.arange(len(sizes)), sizes)[rows])
+
+    def show(self, sentence: tuple[int, ...]) -> str:
+        return " ".join(self.vocabulary.decode(sentence))
+
+    @cached_property
+    def train(self) -> Sentences:
+        return self.sentences("train")
+
+    @cached_property
+    def prototypes(self) -> Prototypes:
+        return Prototypes.of(self.train)
+
+    @cached_property
+    def vectors(self) -> Float[np.ndarray, "vocabulary dim"]:
+        table = np.load(self.folder / "vectors.npy", allow_pickle=False)
+        return table[self._own_vocabulary.encode(self.vocabulary.words)]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, the same wherever the folder is copied."""
+        digest = hashlib.sha256(" ".join(self.vocabulary.words).encode())
+        for name in FILES:
+            with open(self.folder / name, "rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()

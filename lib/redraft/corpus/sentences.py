@@ -1,0 +1,62 @@
+"""Many sentences of word numbers, in two flat arrays."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from redraft.corpus.vocabulary import END, PAD
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
+
+
+@dataclass(frozen=True, eq=False)
+class Sentences:
+    """Sentence i is `words[offsets[i]:offsets[i + 1]]`. End tokens are not stored."""
+
+    words: Int[np.ndarray, " word"]
+    offsets: Int[np.ndarray, " sentence+1"]
+
+    @classmethod
+    def of(cls, sentences: Iterable[Iterable[int]]) -> Sentences:
+        words, offsets = array("i"), array("q", [0])
+        for sentence in sentences:
+            words.extend(sentence)
+            offsets.append(len(words))
+        return cls(np.array(words, dtype=np.int32), np.array(offsets, dtype=np.int64))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> tuple[int, ...]:
+        return tuple(self.words[self.offsets[row] : self.offsets[row + 1]].tolist())
+
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
+        return (self[row] for row in range(len(self)))
+
+    @cached_property
+    def lengths(self) -> Int[np.ndarray, " sentence"]:
+        """Words in each sentence."""
+        return np.diff(self.offsets)
+
+    @cached_property
+    def token_counts(self) -> Int[np.ndarray, " sentence"]:
+        """What every model predicts, and perplexity divides by: the words and one end token."""
+        return self.lengths + 1
+
+    def take(self, rows: Iterable[int]) -> Sentences:
+        return Sentences.of(self[row] for row in rows)
+
+    def padded(self, rows: Int[np.ndarray, " batch"]) -> Int[np.ndarray, "batch time"]:
+        """Each row's words, then END, then PAD up to the longest."""
+        lengths = self.lengths[rows, None]
+        time = np.arange(lengths.max() + 1)
+        batch = np.where(time == lengths, END, PAD)
+        batch[time < lengths] = self.words[(self.offsets[rows, None] + time)[time < lengths]]
+        return batch

@@ -1,0 +1,83 @@
+"""From a document to sentences of tokens. Any change here invalidates the reference weights."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from redraft.errors import UserError
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Span
+
+ENTITY_MODEL = "en_core_web_sm"
+
+_QUOTES = str.maketrans(dict.fromkeys("’‘ʼ´`′", "'") | dict.fromkeys("“”„", '"'))
+# Controls, soft hyphens, zero-width and direction marks, variation selectors, lone surrogates.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069"
+    "\ufe00-\ufe0f\ufeff\ud800-\udfff]"
+)
+_CONTROL_TOKEN = re.compile(r"<(unk|/?s)>", re.IGNORECASE)
+_CONTACT = re.compile(
+    r"\w@\w+\.\w"  # e-mail address
+    r"|https?:|www\.|\w\.(com|org|net|edu|gov|io|ly|be|gg|co|me)\b"  # link
+    r"|\d{3}[ ).-]{0,3}\d{4}",  # the last seven digits of a phone number
+    re.IGNORECASE,
+)
+
+
+def normalize(text: str) -> str:
+    """One spelling for text that reads the same: NFKC, straight quotes and single spaces."""
+    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text).translate(_QUOTES))
+    return "\n".join(" ".join(words) for line in text.splitlines() if (words := line.split()))
+
+
+def has_contact_details(tokens: list[str]) -> bool:
+    return _CONTACT.search(" ".join(tokens)) is not None
+
+
+def escape(token: str) -> str:
+    """Respell a literal `<unk>`, `<s>` or `</s>`, so that text is never a control token."""
+    return (
+        f"&lt;{token[1:-1]}&gt;" if token[0] == "<" and _CONTROL_TOKEN.fullmatch(token) else token
+    )
+
+
+def pipeline(entities: bool) -> Language:
+    """spaCy's rules alone, or its trained sentence splitter and entity recogniser."""
+    import spacy
+
+    if not entities:
+        rules = spacy.blank("en")
+        rules.add_pipe("sentencizer")
+        return rules
+    if not spacy.util.is_package(ENTITY_MODEL):
+        raise UserError(
+            f"Entities need spaCy's English model: python -m spacy download {ENTITY_MODEL}"
+        )
+    unused = ["tok2vec", "tagger", "parser", "attribute_ruler", "lemmatizer"]
+    trained = spacy.load(ENTITY_MODEL, exclude=unused)
+    trained.enable_pipe("senter")
+    return trained
+
+
+def split_sentences(documents: Iterable[str], nlp: Language) -> Iterator[list[list[str]]]:
+    """The sentences of each normalised document. A line break always ends a sentence."""
+    for document in nlp.pipe(documents, batch_size=64):
+        yield [tokens for sentence in document.sents for tokens in _lines(sentence) if tokens]
+
+
+def _lines(sentence: Span) -> list[list[str]]:
+    lines: list[list[str]] = [[]]
+    for token in sentence:
+        if token.is_space:  # after `normalize`, only a line break is a token of white space
+            lines.append([])
+        elif not token.ent_type:
+            lines[-1].append(escape(token.lower_))
+        elif token.ent_iob_ == "B" or not lines[-1]:
+            lines[-1].append(f"<{token.ent_type_.lower()}>")
+    return lines

@@ -1,0 +1,1 @@
+"""Settings, the run folder and its cache, the notebook runner and the command line."""

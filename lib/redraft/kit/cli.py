@@ -1,0 +1,142 @@
+"""The `redraft` command. Each command imports only what it needs."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from redraft.errors import UserError
+
+app = typer.Typer(
+    help="A course and reproduction kit on generating text by editing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Profile = Annotated[str | None, typer.Option(help="lesson, laptop, paper or smoke.")]
+CorpusPath = Annotated[
+    Path | None, typer.Option(help="Plain text, JSON lines or a prepared folder.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+]
+Name = Annotated[str | None, typer.Option(help="The run's name; by default the profile's.")]
+Out = Annotated[Path | None, typer.Option(help="Keep results and cache under this folder.")]
+
+
+class Method(StrEnum):
+    exact = "exact"
+    lsh = "lsh"
+
+
+@app.command()
+def run(
+    notebooks: Annotated[
+        list[str] | None, typer.Argument(help="Numbers or names; all by default.")
+    ] = None,
+    profile: Profile = None,
+    corpus: CorpusPath = None,
+    overrides: Overrides = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Repeat training with this many seeds.")] = 1,
+    name: Name = None,
+    out: Out = None,
+) -> None:
+    """Execute notebooks in order, and write their tables and figures."""
+    from redraft.kit.run import Run
+    from redraft.kit.runner import run_notebooks
+
+    changes = (overrides or []) + ([f"seeds={seeds}"] if seeds > 1 else [])
+    run_notebooks(Run(profile, corpus, changes, name, out), notebooks or [])
+
+
+@app.command()
+def prepare(
+    file: Annotated[Path, typer.Argument(help="Plain text or JSON lines, a document a line.")],
+    out: Annotated[Path, typer.Option(help="The folder to make.")],
+    entities: Annotated[bool, typer.Option("--entities", help="Replace named entities.")] = False,
+    tokenized: Annotated[
+        bool, typer.Option("--tokenized", help="Each line is a sentence, split at spaces.")
+    ] = False,
+    text_column: Annotated[str, typer.Option(help="The JSON field with the text.")] = "text",
+    encoding: str = "utf-8",
+    vectors: Annotated[str, typer.Option(help="A GloVe file; else word2vec is trained.")] = "",
+) -> None:
+    """Split, tokenise and number a corpus."""
+    from redraft.corpus import prepare as preparing
+    from redraft.corpus.prepared import Corpus
+
+    config = preparing.CorpusConfig(entities, tokenized, text_column, encoding, vectors=vectors)
+    preparing.prepare(file, out, config)
+    manifest = Corpus(out).manifest
+    for split, size in manifest["splits"].items():
+        print(f"{split}: {size['sentences']:,} sentences in {size['documents']:,} documents")
+    for reason, count in manifest["dropped"].items():
+        print(f"dropped: {count:,} {reason}")
+    print(f"word vectors cover {manifest['vector_coverage']:.1%} of the vocabulary")
+
+
+@app.command()
+def neighbors(
+    file: Annotated[Path, typer.Argument(help="A tokenised sentence a line.")],
+    out: Annotated[Path, typer.Option(help="Where to write i, j and distance.")],
+    queries: Annotated[Path | None, typer.Option(help="Search for these sentences.")] = None,
+    method: Method = Method.exact,
+    max_distance: Annotated[float, typer.Option(help="Pairs are strictly closer.")] = 0.5,
+    encoding: str = "utf-8",
+) -> None:
+    """Find the pairs of sentences within a Jaccard distance."""
+    from redraft.neighbors.search import search_files
+
+    count = search_files(file, queries, out, method.value, max_distance, encoding)
+    print(f"{count:,} pairs written to {out}")
+
+
+@app.command()
+def train(
+    model: Annotated[str, typer.Argument(help="nlm, editor-kappa0, ...; `all` for Table 1's.")],
+    profile: Profile = "laptop",
+    corpus: CorpusPath = None,
+    overrides: Overrides = None,
+    name: Name = None,
+    out: Out = None,
+) -> None:
+    """Train a model into the run's cache, going on from its last checkpoint."""
+    from redraft.kit import models
+    from redraft.kit.run import Run
+
+    this_run = Run(profile, corpus, overrides or [], name, out)
+    if this_run.settings.reference_weights:
+        raise UserError("This profile uses the reference weights. Train with --profile laptop.")
+    for each in models.TABLE_MODELS if model == "all" else [model]:
+        curve = models.trained(this_run, each).curve
+        print(
+            f"{each}: {curve.valid.min():.3f} nats a token on validation, "
+            f"{curve.minutes.max():.1f} minutes, in {models.weights_path(this_run, each)}"
+        )
+
+
+@app.command()
+def evaluate(
+    model: Annotated[str, typer.Argument(help="As for train, or kn5; `all` writes Table 1.")],
+    profile: Profile = "laptop",
+    corpus: CorpusPath = None,
+    overrides: Overrides = None,
+    name: Name = None,
+    out: Out = None,
+) -> None:
+    """Score a model on validation and test, training it first if need be."""
+    from redraft.kit import evaluation
+    from redraft.kit.run import Run
+
+    print(evaluation.summary(Run(profile, corpus, overrides or [], name, out), model))
+
+
+def main() -> None:
+    try:
+        app(prog_name="redraft")
+    except (UserError, OSError) as error:
+        sys.exit(f"redraft: {error}")

@@ -1,0 +1,177 @@
+"""The neural models by name: how each is built, trained, stored and loaded.
+
+One warm start is trained first. Both NLMs and all editors branch from it, so that they are
+compared on an equal budget.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from redraft.baselines.nlm import NLM, NLMTask
+from redraft.corpus.vocabulary import Vocabulary
+from redraft.errors import UserError
+from redraft.kit.cache import file_hash
+from redraft.kit.machine import hardware
+from redraft.kit.paths import WEIGHTS
+from redraft.kit.run import Run
+from redraft.kit.settings import EditorRecipe
+from redraft.prototype.decoder import Architecture, initial_vectors
+from redraft.prototype.edit_vectors import Noise
+from redraft.prototype.editor import NeuralEditor
+from redraft.prototype.objective import EditorTask
+from redraft.training.checkpoint import load_checkpoint, save_checkpoint
+from redraft.training.loop import Schedule, Task, fit
+
+NLMS = ("warm-start", "nlm", "nlm-control")
+EDITORS = ("editor-kappa0", "editor-kappa25", "editor-kappa100")
+MODELS = NLMS + EDITORS
+TABLE_MODELS = ("nlm", "nlm-control", "editor-kappa0", "editor-kappa25")
+# Each validation of an editor scores every neighbour of these, so it has to stay small.
+EDITOR_VALID_SENTENCES = 2000
+
+
+class Trained(NamedTuple):
+    model: Any  # an NLM or a NeuralEditor, ready to score
+    record: dict[str, Any]  # see docs/weights.md
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        return pd.DataFrame(self.record["curve"])
+
+
+def recipe_of(run: Run, name: str) -> EditorRecipe:
+    return getattr(run.settings, name.removeprefix("editor-"))
+
+
+def schedule_of(run: Run, name: str) -> Schedule:
+    if name in EDITORS:
+        return run.settings.editor
+    return run.settings.warm_start if name == "warm-start" else run.settings.nlm
+
+
+def _seed_of(run: Run, name: str) -> int:
+    return 100 * run.settings.seed + MODELS.index(name)
+
+
+def _parent_of(run: Run, name: str) -> str | None:
+    return "warm-start" if name != "warm-start" and run.settings.warm_start.steps else None
+
+
+def model_inputs(run: Run, name: str) -> Any:
+    """What decides a model's weights, as a cache key."""
+    if run.settings.reference_weights:
+        return file_hash(weights_path(run, name))
+    parent = _parent_of(run, name)
+    inputs = [run.split_inputs("valid"), schedule_of(run, name), _seed_of(run, name)]
+    inputs += [run.settings.model, parent and model_inputs(run, parent)]
+    if name in EDITORS:
+        inputs += [recipe_of(run, name), run.settings.neighbors]
+    return inputs
+
+
+def new_task(run: Run, name: str) -> Task:
+    """An untrained model of this kind, with the data to train it on."""
+    corpus, architecture = run.corpus, run.settings.model
+    valid = run.held_out["valid"].sentences
+    torch.manual_seed(_seed_of(run, name))
+    vectors = initial_vectors(corpus.vectors)
+    if name in NLMS:
+        return NLMTask(NLM(vectors, architecture).to(run.device), corpus.train, valid)
+
+    recipe, neighbors = recipe_of(run, name), run.neighbors("valid")
+    pairs = run.edit_pairs(recipe.pairs)
+    if not len(neighbors):
+        raise UserError(
+            "No validation sentence has a neighbour in training, so the editor cannot be tuned. "
+            "Use a larger corpus, or raise neighbors.max_distance."
+        )
+    covered = np.flatnonzero(neighbors.sizes)
+    chosen = covered[:: max(1, len(valid) // EDITOR_VALID_SENTENCES)]
+    return EditorTask(
+        NeuralEditor(vectors, architecture, recipe.noise).to(run.device),
+        corpus.prototypes,
+        pairs,
+        recipe.prototypes_per_target,
+        valid,
+        neighbors.where(np.isin(neighbors.queries, chosen)),
+    )
+
+
+def weights_path(run: Run, name: str) -> Path:
+    """The reference weights under `lesson`. Otherwise the run's own, trained if need be."""
+    if name not in MODELS:
+        raise UserError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
+    if run.settings.reference_weights:
+        if name == "warm-start":
+            raise UserError("The warm start has no reference weights. Use --profile laptop.")
+        return WEIGHTS / f"{name}.safetensors"
+    if not schedule_of(run, name).steps:
+        raise UserError("This run has no warm start: warm_start.steps is 0.")
+    inputs = model_inputs(run, name)
+    progress = run.cache.path(f"{name}.resume.safetensors", inputs)
+    path = run.cache.entry(f"{name}.safetensors", inputs, lambda p: _train(run, name, progress, p))
+    progress.unlink(missing_ok=True)
+    return path
+
+
+def _train(run: Run, name: str, progress: Path, out: Path) -> None:
+    task: Any = new_task(run, name)
+    earlier = []
+    if parent := _parent_of(run, name):
+        start = trained(run, parent)
+        task.model.decoder.start_from(start.model.decoder)
+        earlier = start.record["curve"]
+    schedule = schedule_of(run, name)
+    curve = fit(task, schedule, _seed_of(run, name), progress, name)
+    record = {
+        "kind": "editor" if name in EDITORS else "nlm",
+        "architecture": dataclasses.asdict(run.settings.model),
+        "recipe": dataclasses.asdict(recipe_of(run, name)) if name in EDITORS else None,
+        "schedule": dataclasses.asdict(schedule),
+        "vocabulary": run.corpus.vocabulary.words,
+        "corpus": run.corpus.manifest,
+        "seed": run.settings.seed,
+        "steps": schedule.steps,
+        "command": f"redraft train {name} {run.flags()}",
+        "hardware": hardware(run.device),
+        "curve": curve,
+        "warm_start_curve": earlier,
+    }
+    (run.folder / "logs").mkdir(exist_ok=True)
+    pd.DataFrame(curve).to_csv(run.folder / "logs" / f"{name}.csv", index=False)
+    save_checkpoint(out, weights_of(task.model), record)
+
+
+def weights_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """Unlike `state_dict`, this holds a tied table once."""
+    return dict(model.named_parameters())
+
+
+def load_model(path: Path, vocabulary: Vocabulary | None = None) -> Trained:
+    """Rebuild a model from its file alone. With `vocabulary`, refuse one that has another."""
+    tensors, record = load_checkpoint(path)
+    if vocabulary is not None and record["vocabulary"] != vocabulary.words:
+        raise UserError(f"{path} was trained with another vocabulary than this corpus's.")
+    architecture = Architecture(**record["architecture"])
+    vectors = tensors["decoder.embedding"].float()
+    model = (
+        NeuralEditor(vectors, architecture, Noise(**record["recipe"]["noise"]))
+        if record["kind"] == "editor"
+        else NLM(vectors, architecture)
+    )
+    for name, weight in weights_of(model).items():
+        weight.detach().copy_(tensors[name])
+    return Trained(model.eval(), record)
+
+
+def trained(run: Run, name: str) -> Trained:
+    loaded = load_model(weights_path(run, name), run.corpus.vocabulary)
+    loaded.model.to(run.device)
+    return loaded

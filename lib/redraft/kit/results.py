@@ -1,0 +1,25 @@
+"""Write a run's tables and figures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from redraft.files import atomic
+from redraft.kit.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def save_table(run: Run, stem: str, table: pd.DataFrame) -> None:
+    with atomic(run.figures / f"{stem}.csv") as partial:
+        table.to_csv(partial, index=False, float_format="%.6g", lineterminator="\n")
+
+
+def save_figure(run: Run, stem: str, figure: Figure, plotted: pd.DataFrame) -> None:
+    """A PNG, and the plotted data under the same stem. Neither may hold a sentence."""
+    save_table(run, stem, plotted)
+    with atomic(run.figures / f"{stem}.png") as partial:
+        figure.savefig(partial, dpi=150)

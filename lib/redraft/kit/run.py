@@ -1,0 +1,149 @@
+"""A run: its settings, its folders, and the data that every notebook starts from."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import shlex
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from redraft.corpus import prepared
+from redraft.corpus.prepare import DEFAULT_CORPUS, prepare
+from redraft.corpus.prepared import Corpus, HeldOut
+from redraft.corpus.read import COMPRESSED
+from redraft.corpus.sentences import Sentences
+from redraft.corpus.vocabulary import Vocabulary
+from redraft.errors import UserError
+from redraft.kit import downloads
+from redraft.kit.cache import Cache, file_hash
+from redraft.kit.paths import WEIGHTS, course_folder
+from redraft.kit.settings import GLOVE, load_settings
+from redraft.neighbors.graph import Neighbors
+from redraft.neighbors.pairs import EditPairs, PairConfig, is_held_out
+from redraft.neighbors.search import search
+from redraft.training.checkpoint import load_checkpoint
+from redraft.training.devices import choose_device
+
+
+class Run:
+    """Its arguments are the notebooks' parameters. Nothing is computed until it is asked for."""
+
+    def __init__(
+        self,
+        profile: str | None = None,
+        corpus: str | Path | None = None,
+        overrides: Sequence[str] | str = (),
+        name: str | None = None,
+        out: str | Path | None = None,
+    ) -> None:
+        self.profile = profile or ("laptop" if corpus else "lesson")
+        self.overrides = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
+        self.settings = load_settings(self.profile, self.overrides)
+        self.source = Path(corpus).absolute() if corpus else None
+        self._check_source()
+        self.name = self._default_name() if name is None else str(name)
+        if not re.fullmatch(r"\w[\w.-]*", self.name):
+            raise UserError(f"The run name {name!r} may hold only letters, digits, '.', '-', '_'.")
+
+        self.out = Path(out).absolute() if out else None
+        self.folder = (self.out or course_folder()) / "runs" / self.name
+        self.figures = self.out / "figures" if self.out else course_folder() / "figures" / self.name
+        self.cache = Cache(self.folder / "cache")
+        self.device = choose_device(self.settings.device)
+        if self.settings.threads:
+            torch.set_num_threads(self.settings.threads)
+
+    def _check_source(self) -> None:
+        if self.source and not self.source.exists():
+            raise UserError(f"There is no corpus at {self.source}.")
+        if self.source and self.settings.reference_weights:
+            raise UserError(
+                "The reference weights belong to the default corpus. "
+                "With --corpus, choose the profile laptop, paper or smoke."
+            )
+        if self.profile == "paper" and not self.source:
+            raise UserError("The paper profile needs --corpus: see docs/corpus.md for the data.")
+
+    def _default_name(self) -> str:
+        if not self.source:
+            return self.profile
+        plain = self.source.with_suffix("") if self.source.suffix in COMPRESSED else self.source
+        return f"{self.profile}-" + re.sub(r"[^\w.-]+", "_", plain.stem)
+
+    def changed(self, *overrides: str) -> Run:
+        """The same run, folders and cache, with some settings changed."""
+        return Run(self.profile, self.source, [*self.overrides, *overrides], self.name, self.out)
+
+    def flags(self) -> str:
+        """The flags that select this run. Of a corpus's path, only the name is kept."""
+        words = ["--profile", self.profile]
+        words += ["--corpus", self.source.name] if self.source else []
+        return shlex.join(words + [word for o in self.overrides for word in ("--set", o)])
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        if self.source and self.source.is_dir():
+            return Corpus(self.source)
+        config = self.settings.corpus
+        if config.vectors == GLOVE:
+            path = downloads.fetch_member(downloads.GLOVE_URL, downloads.GLOVE_HASH, f"{GLOVE}.txt")
+            config = dataclasses.replace(config, vectors=str(path))
+        inputs = [
+            prepared.FORMAT_VERSION,
+            file_hash(self.source) if self.source else DEFAULT_CORPUS,
+            self.source.suffixes if self.source else None,
+            file_hash(Path(config.vectors)) if Path(config.vectors).is_file() else config.vectors,
+            dataclasses.replace(config, vectors=""),
+        ]
+        folder = self.cache.entry("corpus", inputs, lambda out: prepare(self.source, out, config))
+        if not self.settings.reference_weights:
+            return Corpus(folder)
+        _, record = load_checkpoint(WEIGHTS / "nlm.safetensors")
+        return Corpus(folder, Vocabulary(record["vocabulary"]))
+
+    @cached_property
+    def held_out(self) -> dict[str, HeldOut]:
+        """The validation and test sentences that every model is scored on."""
+        sizes = self.settings.evaluation
+        return {
+            "valid": self.corpus.held_out("valid", sizes.valid_sentences),
+            "test": self.corpus.held_out("test", sizes.test_sentences),
+        }
+
+    def split_inputs(self, split: str) -> list[Any]:
+        """What decides a held-out split's sentences, as a part of cache keys."""
+        return [self.corpus.fingerprint, split, len(self.held_out[split].sentences)]
+
+    def neighbors(self, split: str) -> Neighbors:
+        """The prototypes near each sentence of `valid` or `test`."""
+        return self._search(split, self.split_inputs(split), self.held_out[split].sentences)
+
+    @cached_property
+    def prototype_pairs(self) -> Neighbors:
+        """Every two distinct training sentences that are neighbours."""
+        return self._search("train", self.corpus.fingerprint, None)
+
+    def edit_pairs(self, config: PairConfig) -> EditPairs:
+        """The pairs to train on: all but the held-out share."""
+        pairs, prototypes = self.prototype_pairs, self.corpus.prototypes
+        held_out = is_held_out(pairs, prototypes.sentences, self.corpus.vocabulary)
+        return EditPairs.build(pairs.where(~held_out), prototypes, config)
+
+    def _search(self, split: str, inputs: Any, queries: Sentences | None) -> Neighbors:
+        config = self.settings.neighbors
+
+        def compute() -> dict[str, Any]:
+            sentences = self.corpus.prototypes.sentences
+            return dataclasses.asdict(
+                search(config.method, sentences, queries, config.max_distance)
+            )
+
+        found = self.cache.arrays(f"neighbors-{split}", [inputs, config], compute)
+        return Neighbors(
+            found["queries"], found["matches"], found["distances"], int(found["query_count"])
+        )

@@ -1,0 +1,114 @@
+"""Execute the course's notebooks with papermill."""
+
+import dataclasses
+import json
+import logging
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from redraft.errors import UserError
+from redraft.files import atomic
+from redraft.kit import machine
+from redraft.kit.paths import NOTEBOOKS, course_folder
+from redraft.kit.run import Run
+
+
+def find_notebooks(wanted: list[str], folder: Path) -> list[Path]:
+    """Notebooks by number or name, in the course's order. None named means all."""
+    course = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
+    if not course:
+        raise UserError(f"There are no notebooks in {folder}. Run this in a checkout of Redraft.")
+    chosen = set()
+    for word in wanted:
+        stem = Path(word).stem
+        matches = [p for p in course if stem.zfill(2) in (p.stem, p.stem[:2], p.stem[3:])]
+        if not matches:
+            names = ", ".join(path.stem for path in course)
+            raise UserError(f"There is no notebook {word!r}. Choose from {names}.")
+        chosen.update(matches)
+    return sorted(chosen) or course
+
+
+def run_notebooks(run: Run, wanted: list[str]) -> None:
+    """Stop at the first failure. What was finished stays in the cache and the results."""
+    own = course_folder() / "notebooks"
+    notebooks = find_notebooks(wanted, own if any(own.glob("[0-9][0-9]_*.ipynb")) else NOTEBOOKS)
+    for notebook in notebooks:
+        print(f"{notebook.stem} ...", flush=True)
+        start = time.perf_counter()
+        if notebook == notebooks[0]:
+            _ = run.corpus  # a bad corpus is then a plain message, not a failed cell
+        _execute(run, notebook)
+        minutes = (time.perf_counter() - start) / 60
+        _record(run, notebook.stem, minutes)
+        print(f"{notebook.stem} took {minutes:.1f} minutes", flush=True)
+    print(f"Results are in {run.figures}, and executed notebooks in {run.folder}.")
+
+
+def _execute(run: Run, notebook: Path) -> None:
+    import papermill
+    from jupyter_client.kernelspec import KernelSpecManager
+    from jupyter_client.manager import AsyncKernelManager
+    from nbclient.exceptions import DeadKernelError
+
+    class OwnKernel(AsyncKernelManager):
+        """This interpreter's kernel, whatever the user has installed under its name."""
+
+        def __init__(self, **options: Any) -> None:
+            super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+
+    parameters = {
+        "profile": run.profile,
+        "corpus": run.source and str(run.source),
+        "overrides": run.overrides,
+        "name": run.name,
+        "out": run.out and str(run.out),
+    }
+    executed = run.folder / notebook.name
+    run.folder.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    # papermill itself only warns of a parameter that the notebook lacks, and goes on.
+    if unknown := parameters.keys() - papermill.inspect_notebook(notebook).keys():
+        raise UserError(f"{notebook.name} has no parameter {', '.join(sorted(unknown))}.")
+    try:
+        papermill.execute_notebook(
+            notebook,
+            executed,
+            parameters,
+            kernel_name="python3",
+            kernel_manager_class=OwnKernel,
+            progress_bar=sys.stderr.isatty(),
+        )
+    except papermill.PapermillExecutionError as error:
+        # papermill counts from 0, and counts the cell of parameters that it put in.
+        raise UserError(
+            f"{notebook.name} failed in cell {error.cell_index} (In [{error.exec_count}]): "
+            f"{error.ename}: {error.evalue}\nThe notebook so far is {executed}. "
+            "Finished work is kept, and the same command goes on from it."
+        ) from None
+    except DeadKernelError:
+        raise UserError(
+            f"The kernel died in {notebook.name}, perhaps for lack of memory. "
+            f"The last cell with a number in {executed} was the last to finish."
+        ) from None
+
+
+def _record(run: Run, notebook: str, minutes: float) -> None:
+    """Update run.json. Earlier notebooks' minutes are kept if the settings are the same."""
+    path = run.figures / "run.json"
+    settings = json.loads(json.dumps(dataclasses.asdict(run.settings)))
+    settings["corpus"]["vectors"] = Path(settings["corpus"]["vectors"]).name
+    record = {"profile": run.profile, "corpus": run.corpus.manifest, "settings": settings}
+    earlier = json.loads(path.read_bytes()) if path.exists() else {}
+    same_run = all(earlier.get(key) == value for key, value in record.items())
+    record |= {
+        "seeds": list(range(run.settings.seed, run.settings.seed + run.settings.seeds)),
+        "versions": machine.versions(),
+        "commit": machine.commit(),
+        "hardware": machine.hardware(run.device),
+        "minutes": (earlier["minutes"] if same_run else {}) | {notebook: round(minutes, 2)},
+    }
+    with atomic(path) as partial:
+        partial.write_text(json.dumps(record, indent=2) + "\n", "utf-8")

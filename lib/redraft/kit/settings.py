@@ -1,0 +1,186 @@
+"""Every setting, the four profiles, and `--set KEY=VALUE`. docs/settings.md explains each."""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from redraft.corpus.prepare import CorpusConfig
+from redraft.errors import UserError
+from redraft.neighbors.graph import exact_threshold
+from redraft.neighbors.pairs import PairConfig
+from redraft.prototype.decoder import Architecture
+from redraft.prototype.edit_vectors import Noise
+from redraft.training.loop import Schedule
+
+GLOVE = "glove.6B.300d"  # as `corpus.vectors`, this name is downloaded
+
+
+@dataclass(frozen=True)
+class NeighborConfig:
+    method: Literal["exact", "lsh"] = "exact"
+    max_distance: float = 0.5
+
+
+@dataclass(frozen=True)
+class EditorRecipe:
+    noise: Noise
+    prototypes_per_target: int = 1
+    pairs: PairConfig = PairConfig()
+
+
+@dataclass(frozen=True)
+class EvaluationConfig:
+    valid_sentences: int = 0  # 0 takes all
+    test_sentences: int = 0
+    samples: int = 8  # of z for each pair, where kappa > 0
+    bootstrap: int = 2000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the `laptop` profile."""
+
+    seed: int = 0
+    seeds: int = 1  # trainings of each model, for the spread of Table 1
+    device: str = "auto"
+    threads: int = 0  # 0 leaves the choice to PyTorch
+    reference_weights: bool = False
+    demo_steps: int = 200  # of the live training in notebooks 05 and 06
+    corpus: CorpusConfig = CorpusConfig()
+    neighbors: NeighborConfig = NeighborConfig()
+    model: Architecture = Architecture()
+    warm_start: Schedule = Schedule(16_000, decay=False)
+    nlm: Schedule = Schedule(9_000)
+    editor: Schedule = Schedule(4_500, validate_every=500)
+    kappa0: EditorRecipe = EditorRecipe(Noise(0.0, 10.0))
+    kappa25: EditorRecipe = EditorRecipe(Noise(25.0, 10.0))
+    kappa100: EditorRecipe = EditorRecipe(Noise(100.0, 1.0))
+    evaluation: EvaluationConfig = EvaluationConfig()
+
+
+def _each(groups: str, values: dict[str, Any]) -> dict[str, Any]:
+    return {f"{group}.{key}": value for group in groups.split() for key, value in values.items()}
+
+
+PROFILES: dict[str, dict[str, Any]] = {
+    "lesson": {
+        "reference_weights": True,
+        "evaluation.valid_sentences": 2000,
+        "evaluation.test_sentences": 4000,
+    },
+    "laptop": {},
+    "paper": {
+        **_each("corpus", {"entities": True, "vectors": GLOVE}),
+        **_each("model", {"hidden": 256, "encoder_hidden": 256, "attention": 128, "layers": 3}),
+        **_each("model", {"tied": False, "copy_gate": False, "edit_shortcut": False}),
+        **_each("model", {"dropout": 0.0, "softmax_cutoffs": ()}),
+        "warm_start.steps": 0,
+        **_each("nlm editor", {"steps": 400_000, "batch_size": 128, "batch_unit": "sentences"}),
+        **_each("nlm editor", {"learning_rate": 1e-3, "warmup_steps": 0, "decay": False}),
+        **_each("nlm editor", {"weight_decay": 0.0, "clip_norm": 0.0, "validate_every": 5000}),
+        **_each("kappa0 kappa25 kappa100", {"prototypes_per_target": 1, "pairs.closeness": 0.0}),
+        **_each("evaluation", {"valid_sentences": 5000, "test_sentences": 20_000}),
+    },
+    "smoke": {
+        "demo_steps": 5,
+        **_each("corpus", {"max_documents": 1000, "vocabulary_size": 1000, "word_dim": 16}),
+        **_each("model", {"hidden": 24, "encoder_hidden": 8, "attention": 8}),
+        "model.softmax_cutoffs": (100,),
+        **_each("warm_start nlm editor", {"steps": 30, "batch_size": 500}),
+        **_each("warm_start nlm editor", {"warmup_steps": 2, "validate_every": 10}),
+        **_each("evaluation", {"valid_sentences": 300, "test_sentences": 300}),
+        **_each("evaluation", {"samples": 2, "bootstrap": 200}),
+    },
+}
+
+# Every other number must be above zero.
+_MAY_BE_ZERO = {
+    *("seed", "threads", "max_documents", "valid_sentences", "test_sentences", "warm_start.steps"),
+    *("dropout", "warmup_steps", "weight_decay", "clip_norm"),
+    *("kappa", "closeness", "identity_share"),
+}
+_BELOW_ONE = {"dropout", "identity_share"}
+
+
+def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
+    """A profile, with `KEY=VALUE` changes."""
+    if profile not in PROFILES:
+        raise UserError(f"There is no profile {profile!r}. Choose from {', '.join(PROFILES)}.")
+    settings = Settings()
+    for key, value in PROFILES[profile].items():
+        settings = _replace(settings, key, value)
+    kinds = setting_types()
+    for override in overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if key not in kinds:
+            raise UserError(f"There is no setting {key!r}. The nearest is {_nearest(key, kinds)}.")
+        if not equals:
+            raise UserError(f"--set {key} needs a value: {key}=VALUE.")
+        settings = _replace(settings, key, _parse(key, text, kinds[key]))
+    exact_threshold(settings.neighbors.max_distance)
+    if settings.reference_weights and settings.seeds > 1:
+        raise UserError("The reference weights have one seed. For more, use --profile laptop.")
+    if settings.model.edit_dim % 2:
+        raise UserError("model.edit_dim must be even: half for insertions, half for deletions.")
+    return settings
+
+
+def setting_types(group: Any = Settings, prefix: str = "") -> dict[str, Any]:
+    """The type of every dotted key."""
+    kinds: dict[str, Any] = {}
+    for name, kind in get_type_hints(group).items():
+        if dataclasses.is_dataclass(kind):
+            kinds |= setting_types(kind, f"{prefix}{name}.")
+        else:
+            kinds[prefix + name] = kind
+    return kinds
+
+
+def _nearest(key: str, keys: Iterable[str]) -> str:
+    def likeness(candidate: str) -> float:
+        spellings = (candidate, candidate.rpartition(".")[2])  # the group is often left out
+        return max(difflib.SequenceMatcher(None, key, other).ratio() for other in spellings)
+
+    return max(keys, key=likeness)
+
+
+def _replace(group: Any, key: str, value: Any) -> Any:
+    name, _, rest = key.partition(".")
+    inner = _replace(getattr(group, name), rest, value) if rest else value
+    return dataclasses.replace(group, **{name: inner})
+
+
+def _parse(key: str, text: str, kind: Any) -> Any:
+    if kind is str:
+        return text
+    if kind is bool:
+        return _choose(key, text.lower(), ("true", "false")) == "true"
+    if get_origin(kind) is Literal:
+        return _choose(key, text, get_args(kind))
+    if get_origin(kind) is tuple:
+        return tuple(sorted({_number(key, part, int) for part in text.split(",") if part}))
+    return _number(key, text, kind)
+
+
+def _choose(key: str, text: str, choices: tuple[str, ...]) -> str:
+    if text not in choices:
+        raise UserError(f"{key} must be {' or '.join(choices)}, not {text!r}.")
+    return text
+
+
+def _number(key: str, text: str, kind: type) -> Any:
+    try:
+        value = kind(text)
+    except ValueError:
+        noun = "a whole number" if kind is int else "a number"
+        raise UserError(f"{key} must be {noun}, not {text!r}.") from None
+    names = {key, key.rpartition(".")[2]}
+    zero_allowed, limit = names & _MAY_BE_ZERO, 1 if names & _BELOW_ONE else math.inf
+    if not (0 < value < limit or (zero_allowed and value == 0)):
+        lower = "at least 0" if zero_allowed else "above 0"
+        upper = "finite" if limit == math.inf else "below 1"
+        raise UserError(f"{key} must be {lower} and {upper}, not {text}.")
+    return value

@@ -1,0 +1,1 @@
+"""The prototype-then-edit model of Guu et al. (2018)."""

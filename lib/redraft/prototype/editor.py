@@ -1,0 +1,158 @@
+"""The neural editor p_edit(target | prototype, z).
+
+Sentences arrive as their words, then END, then PAD.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from redraft.corpus.vocabulary import END, PAD
+from redraft.prototype.decoder import Architecture, Decoder
+from redraft.prototype.edit_vectors import InverseEditor, Noise, sample_posterior
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
+
+
+class Encoder(nn.Module):
+    """Stacked bidirectional LSTMs.
+
+    The two directions are separate modules, and each row is reversed within its own length.
+    That keeps padding out of the states without packed sequences, which are slow on a CPU.
+    """
+
+    def __init__(self, dim: int, hidden: int, layers: int) -> None:
+        super().__init__()
+        sizes = [dim] + [2 * hidden] * (layers - 1)
+        self.rightward = nn.ModuleList(nn.LSTM(size, hidden, batch_first=True) for size in sizes)
+        self.leftward = nn.ModuleList(nn.LSTM(size, hidden, batch_first=True) for size in sizes)
+
+    def forward(
+        self, x: Float[Tensor, "batch source dim"], present: Bool[Tensor, "batch source"]
+    ) -> Float[Tensor, "batch source state"]:
+        position = torch.arange(x.shape[1], device=x.device)
+        mirror = torch.where(present, present.sum(1, keepdim=True) - 1 - position, position)
+
+        def reverse(sequence: Tensor) -> Tensor:
+            return sequence.gather(1, mirror[..., None].expand_as(sequence))
+
+        for depth, (right, left) in enumerate(zip(self.rightward, self.leftward, strict=True)):
+            output = torch.cat([right(x)[0], reverse(left(reverse(x))[0])], dim=-1)
+            x = x + output if depth else output
+        return x
+
+
+class Memory(NamedTuple):
+    """An encoded prototype."""
+
+    words: Int[Tensor, "batch source"]
+    states: Float[Tensor, "batch source state"]
+
+
+class Attention(nn.Module):
+    """Scaled dot-product scores of each decoder step against each prototype position."""
+
+    def __init__(self, query_dim: int, state_dim: int, dim: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(query_dim, dim)
+        self.key = nn.Linear(state_dim, dim, bias=False)
+
+    def forward(
+        self, queries: Float[Tensor, "batch time query"], memory: Memory
+    ) -> Float[Tensor, "batch time source"]:
+        scores = self.query(queries) @ self.key(memory.states).mT
+        scores = scores / math.sqrt(self.key.out_features)
+        return scores.masked_fill(memory.words[:, None] == PAD, -math.inf)
+
+
+class CopyGate(nn.Module):
+    """One softmax over the prototype's positions and one more choice, "write from scratch"."""
+
+    def __init__(self, feature_dim: int, state_dim: int, dim: int) -> None:
+        super().__init__()
+        self.pointer = Attention(feature_dim, state_dim, dim)
+        self.write = nn.Linear(feature_dim, 1)
+
+    def forward(
+        self, features: Float[Tensor, "batch time feature"], memory: Memory
+    ) -> Float[Tensor, "batch time source+1"]:
+        scores = torch.cat([self.pointer(features, memory), self.write(features)], dim=-1)
+        return scores.log_softmax(-1)
+
+
+class Decoded(NamedTuple):
+    log_prob: Float[Tensor, "batch time"]  # 0 at padding
+    attention: Float[Tensor, "batch time source"]
+    log_choice: Float[Tensor, "batch time source+1"] | None  # the copy gate's, if there is one
+
+
+class Scored(NamedTuple):
+    """One draw of z for each pair. Subtract `kl` for the ELBO, `log_ratio` for its weight."""
+
+    log_prob: Float[Tensor, "sample batch"]
+    log_ratio: Float[Tensor, "sample batch"]
+    kl: Float[Tensor, "sample batch"]
+
+
+class NeuralEditor(nn.Module):
+    def __init__(
+        self, vectors: Float[Tensor, "vocabulary dim"], architecture: Architecture, noise: Noise
+    ) -> None:
+        super().__init__()
+        self.architecture, self.noise = architecture, noise
+        a = architecture
+        state_dim = 2 * a.encoder_hidden
+        shortcut_dim = a.edit_dim if a.edit_shortcut else 0
+        query_dim = a.hidden + shortcut_dim
+
+        self.encoder = Encoder(vectors.shape[1], a.encoder_hidden, a.layers)
+        self.decoder = Decoder(vectors, a, a.edit_dim, context_dim=shortcut_dim + state_dim)
+        self.attention = Attention(query_dim, state_dim, a.attention)
+        self.copy_gate = (
+            CopyGate(query_dim + state_dim, state_dim, a.attention) if a.copy_gate else None
+        )
+        word_vectors = self.decoder.embedding if a.tied else nn.Parameter(vectors.clone())
+        self.inverse_editor = InverseEditor(word_vectors, a.edit_dim)
+
+    def encode(self, prototype: Int[Tensor, "batch source"]) -> Memory:
+        return Memory(prototype, self.encoder(self.decoder.embed(prototype), prototype != PAD))
+
+    def decode(
+        self, memory: Memory, z: Float[Tensor, "batch edit"], target: Int[Tensor, "batch time"]
+    ) -> Decoded:
+        """log p_edit of each target token, given the ones before it."""
+        queries = self.decoder.states(target, z)
+        if self.architecture.edit_shortcut:
+            queries = torch.cat([queries, z[:, None].expand(-1, target.shape[1], -1)], dim=-1)
+        attention = self.attention(queries, memory).softmax(-1)
+        features = torch.cat([queries, attention @ memory.states], dim=-1)
+        log_prob, log_choice = self.decoder.log_prob(features, target), None
+
+        if self.copy_gate is not None:
+            log_choice = self.copy_gate(features, memory)
+            # A word can be copied from any position that holds it, or be written.
+            elsewhere = memory.words[:, None, :] != target.clamp(min=END)[..., None]
+            copied = log_choice[..., :-1].masked_fill(elsewhere, -math.inf)
+            written = log_choice[..., -1] + log_prob
+            log_prob = torch.cat([copied, written[..., None]], dim=-1).logsumexp(-1)
+        return Decoded(log_prob.masked_fill(target == PAD, 0.0), attention, log_choice)
+
+    def forward(
+        self,
+        prototype: Int[Tensor, "batch source"],
+        target: Int[Tensor, "batch time"],
+        samples: int = 1,
+    ) -> Scored:
+        """Draw z from the inverse editor `samples` times, and score the target under each."""
+        memory, f = self.encode(prototype), self.inverse_editor(prototype, target)
+        draws = [sample_posterior(f, self.noise) for _ in range(samples)]
+        return Scored(
+            torch.stack([self.decode(memory, draw.z, target).log_prob.sum(1) for draw in draws]),
+            torch.stack([draw.log_ratio for draw in draws]),
+            torch.stack([draw.kl for draw in draws]),
+        )

@@ -1,0 +1,163 @@
+"""The training loop that every model uses."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from redraft.errors import UserError
+from redraft.training.checkpoint import load_checkpoint, save_checkpoint
+
+Curve = list[dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch_size: int = 1500
+    batch_unit: Literal["tokens", "sentences"] = "tokens"
+    learning_rate: float = 7e-3
+    warmup_steps: int = 100
+    decay: bool = True  # linearly, to zero at the last step
+    weight_decay: float = 0.04
+    clip_norm: float = 1.0  # 0 clips nothing
+    validate_every: int = 1000
+
+    def rate(self, step: int) -> float:
+        warmup = min(1.0, step / max(1, self.warmup_steps))
+        return self.learning_rate * warmup * (1 - (step - 1) / self.steps if self.decay else 1)
+
+
+class Loss(NamedTuple):
+    nats: Tensor  # summed over the batch
+    tokens: int
+
+
+class Task(Protocol):
+    """What a model supplies in order to be trained."""
+
+    @property
+    def model(self) -> nn.Module: ...
+
+    def batches(self, schedule: Schedule, seed: int) -> Iterator[Any]: ...
+
+    def loss(self, batch: Any, rng: np.random.Generator, /) -> Loss: ...
+
+    def validate(self) -> float:
+        """Nats per token on validation data."""
+
+
+def fit(
+    task: Task, schedule: Schedule, seed: int, checkpoint: Path | None = None, label: str = ""
+) -> Curve:
+    """Train, and leave the model with its best weights on validation. Returns the curve.
+
+    Each validation rewrites `checkpoint`, and training goes on from it if it exists.
+    """
+    model = task.model
+    optimizer = torch.optim.AdamW(
+        model.parameters(), betas=(0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
+    )
+    best, curve = _resume(checkpoint, model, optimizer)
+    done = int(curve[-1]["step"]) if curve else 0
+    batches = islice(task.batches(schedule, seed), done, schedule.steps)
+    losses, tokens, clock = [], 0, _Clock(curve)
+    model.train()
+    with tqdm(batches, label, schedule.steps, initial=done, leave=False, mininterval=1) as bar:
+        for step, batch in enumerate(bar, done + 1):
+            # Seeding every step leaves no random state to be saved or restored.
+            rng = np.random.default_rng([seed, step, 1])
+            torch.manual_seed(int(rng.integers(2**62)))
+            optimizer.param_groups[0]["lr"] = schedule.rate(step)
+
+            loss = task.loss(batch, rng)
+            optimizer.zero_grad()
+            (loss.nats / schedule.batch_size).backward()
+            if schedule.clip_norm:
+                nn.utils.clip_grad_norm_(model.parameters(), schedule.clip_norm)
+            optimizer.step()
+
+            losses.append(loss.nats.detach())
+            tokens += loss.tokens
+            if step % schedule.validate_every and step < schedule.steps:
+                continue
+            train, valid = _total(losses, step) / tokens, task.validate()
+            if not math.isfinite(valid):
+                raise UserError(f"The validation loss is not finite at step {step}.")
+            if all(valid < point["valid"] for point in curve):
+                best = {name: value.clone() for name, value in model.state_dict().items()}
+            curve.append({"step": step, "train": train, "valid": valid} | clock.read(tokens))
+            bar.set_postfix(train=f"{train:.3f}", valid=f"{valid:.3f}")
+            if checkpoint:
+                _save(checkpoint, model, optimizer, best, curve)
+            losses, tokens = [], 0
+    model.load_state_dict(best or model.state_dict())
+    model.eval()
+    return curve
+
+
+def _total(losses: list[Tensor], last_step: int) -> float:
+    """Checked only at validation, since reading a loss makes a GPU wait."""
+    values = torch.stack(losses).double().cpu().numpy()
+    if not np.isfinite(values).all():
+        step = last_step - len(values) + 1 + np.isfinite(values).argmin()
+        raise UserError(f"The loss is not finite at step {step}. Try a lower learning_rate.")
+    return float(values.sum())
+
+
+class _Clock:
+    """Tokens and minutes since training began, carried across interruptions."""
+
+    def __init__(self, curve: Curve) -> None:
+        last = curve[-1] if curve else {}
+        self.tokens = last.get("tokens", 0)
+        self.start = time.perf_counter() - 60 * last.get("minutes", 0)
+        self.cpu_start = time.process_time() - 60 * last.get("cpu_minutes", 0)
+
+    def read(self, new_tokens: int) -> dict[str, float]:
+        self.tokens += new_tokens
+        return {
+            "tokens": self.tokens,
+            "minutes": (time.perf_counter() - self.start) / 60,
+            "cpu_minutes": (time.process_time() - self.cpu_start) / 60,
+        }
+
+
+def _save(
+    path: Path,
+    model: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    best: dict[str, Tensor],
+    curve: Curve,
+) -> None:
+    groups = {"model": model.state_dict(), "best": best}
+    groups |= {f"adam{number}": state for number, state in optimizer.state_dict()["state"].items()}
+    flat = {f"{group}/{name}": value for group in groups for name, value in groups[group].items()}
+    save_checkpoint(path, flat, {"curve": curve})
+
+
+def _resume(
+    path: Path | None, model: nn.Module, optimizer: torch.optim.Optimizer
+) -> tuple[dict[str, Tensor], Curve]:
+    if path is None or not path.exists():
+        return {}, []
+    flat, record = load_checkpoint(path)
+    groups: dict[str, dict[str, Tensor]] = {}
+    for key, value in flat.items():
+        group, name = key.split("/")
+        groups.setdefault(group, {})[name] = value
+    model.load_state_dict(groups.pop("model"))
+    best = groups.pop("best")
+    state = {int(group.removeprefix("adam")): values for group, values in groups.items()}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    return best, record["curve"]

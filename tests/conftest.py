@@ -1,0 +1,42 @@
+import random
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = Path(__file__).parent / "reference"
+
+
+def invented_documents(count, seed=0):
+    """Two sentences each, from a small grammar, so that many are neighbours."""
+    rng = random.Random(seed)
+
+    def sentence():
+        subject = rng.choice(["The soup", "The bread", "Our table", "My tea", "The music"])
+        verb = rng.choice(["was", "is", "wasn't", "seemed"])
+        degree = rng.choice(["", "very ", "rather ", "too "])
+        quality = rng.choice(["warm", "cold", "good", "strange", "plain", "lovely"])
+        return f"{subject} {verb} {degree}{quality}{rng.choice('.!')}"
+
+    return [f"{sentence()} {sentence()}" for _ in range(count)]
+
+
+@pytest.fixture(scope="session")
+def corpus_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("text") / "cafe.txt"
+    path.write_text("\n".join(invented_documents(400)) + "\n")
+    return path
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test writes into the checkout's runs/ or figures/."""
+    monkeypatch.setenv("REDRAFT_HOME", str(tmp_path))
+    torch.manual_seed(0)
+    return tmp_path

@@ -1,0 +1,195 @@
+import hashlib
+import http.server
+import json
+import os
+import subprocess
+import sys
+import threading
+import zipfile
+from functools import partial
+
+import nbformat
+import pandas as pd
+import pytest
+import torch
+from conftest import ROOT
+
+from redraft.corpus.vocabulary import Vocabulary
+from redraft.errors import UserError
+from redraft.kit import cli, evaluation, models
+from redraft.kit.downloads import fetch_member
+from redraft.kit.run import Run
+from redraft.kit.settings import PROFILES, load_settings, setting_types
+from redraft.report.perplexity import TABLE1
+
+
+@pytest.fixture
+def redraft(monkeypatch):
+    """Run the command line. Returns 0, or the message that it exits with."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["redraft", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return stopped.value.code
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "override, message",
+    [
+        ("nlm.stesp=3", "The nearest is nlm.steps."),
+        ("hidden=3", "The nearest is model.hidden."),
+        ("nlm.steps", "needs a value"),
+        ("nlm.steps=many", "whole number"),
+        ("nlm.steps=0", "above 0"),
+        ("nlm.learning_rate=nan", "finite"),
+        ("model.dropout=1", "below 1"),
+        ("model.tied=maybe", "true or false"),
+        ("model.edit_dim=7", "even"),
+        ("neighbors.method=fast", "exact or lsh"),
+        ("neighbors.max_distance=2", "distance"),
+        ("kappa25.noise.epsilon=11", "epsilon"),
+        ("device=cuda:99", "GPUs"),
+        ("seeds=2", "one seed"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_any_work(redraft, home, override, message):
+    assert message in redraft("run", "--set", override)
+    assert not any(home.iterdir())
+
+
+def test_settings_take_their_types():
+    changes = ["model.softmax_cutoffs=50,10", "model.tied=False", "editor.learning_rate=1e-2"]
+    settings = load_settings("smoke", changes)
+    assert settings.model.softmax_cutoffs == (10, 50) and settings.model.tied is False
+    assert settings.editor.learning_rate == 0.01 != settings.nlm.learning_rate
+    assert all(key in setting_types() for profile in PROFILES.values() for key in profile)
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs" / "settings.md").read_text("utf-8")
+    assert not [key for key in setting_types() if f"{key.rpartition('.')[2]}`" not in page]
+
+
+def test_run_names_and_folders(corpus_file, home):
+    assert (Run().name, Run().figures) == ("lesson", home / "figures" / "lesson")
+    assert Run(corpus=corpus_file).folder == home / "runs" / "laptop-cafe"
+    assert Run(out=home / "x").figures == home / "x" / "figures"
+    for bad in ({"name": "../up"}, {"profile": "lesson", "corpus": corpus_file}, {"profile": "x"}):
+        with pytest.raises(UserError):
+            Run(**bad)
+
+
+def test_the_cache_follows_settings_and_content(corpus_file, home):
+    copy = home / "copy.txt"
+    copy.write_text(corpus_file.read_text())
+    run = Run("smoke", copy)
+
+    def key(*changes, name="editor-kappa0"):
+        return run.cache.path(name, models.model_inputs(run.changed(*changes), name))
+
+    original = key()
+    assert original == key("nlm.steps=7", "threads=1", "kappa25.noise.epsilon=1")
+    changes = ["seed=1", "warm_start.steps=7", "editor.steps=7", "neighbors.max_distance=0.4"]
+    changes += ["kappa0.pairs.closeness=1", "model.hidden=9", "corpus.vocabulary_size=9"]
+    assert len({original, *map(key, changes)}) == len(changes) + 1
+    copy.write_text(corpus_file.read_text() + "One more document.\n")
+    assert key() != original
+
+
+def test_weights_with_another_vocabulary_are_refused(corpus_file):
+    path = models.weights_path(Run("smoke", corpus_file), "nlm")
+    with pytest.raises(UserError, match="another vocabulary"):
+        models.load_model(path, Vocabulary(["</s>", "<unk>", "other"]))
+
+
+def test_the_paper_profile_trains_its_architecture(corpus_file, home):
+    (home / "glove.txt").write_text("the" + " 0.1 -0.2" * 150 + "\n")
+    changes = [f"corpus.vectors={home / 'glove.txt'}", "corpus.entities=false", "editor.steps=2"]
+    changes += ["editor.batch_size=4", "evaluation.valid_sentences=2"]
+    changes += ["neighbors.method=lsh", "kappa25.pairs.sampling=breadth_first"]
+    editor = models.trained(Run("paper", corpus_file, changes), "editor-kappa25").model
+    sizes = [(lstm.input_size, lstm.hidden_size) for lstm in editor.decoder.layers]
+    assert sizes == [(300 + 128, 256), (256, 256), (256, 256)]
+    assert len(editor.encoder.leftward) == 3 and editor.copy_gate is None
+    assert not torch.equal(editor.inverse_editor.word_vectors, editor.decoder.embedding)
+
+
+def test_seeds_give_table1_a_spread(corpus_file, home):
+    changes = ["seeds=2", "evaluation.valid_sentences=10", "evaluation.test_sentences=10"]
+    evaluation.write_table1(Run("smoke", corpus_file, changes, out=home))
+    table = pd.read_csv(home / "figures" / "guu_table1.csv", index_col="model")
+    assert list(table.index) == list(TABLE1)
+    assert table.perplexity_std["KN5"] == 0 < table.perplexity_std["NLM"]
+    assert table.paper.isna().tolist() == [False] * 7 + [True]
+
+
+def test_training_and_evaluation_need_only_the_core_packages(redraft, corpus_file, home):
+    assert redraft("prepare", corpus_file, "--out", home / "ready") == 0
+    absent = "spacy gensim kenlm datasketch matplotlib papermill IPython ipywidgets jaxtyping "
+    absent += "smart_open pooch chitchat_dataset"
+    script = f"import sys, runpy; sys.modules.update(dict.fromkeys({absent.split()}))\n"
+    script += "runpy.run_module('redraft', run_name='__main__')"
+    arguments = ["evaluate", "editor-kappa25", "--profile", "smoke", "--corpus", home / "ready"]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments],
+        env=os.environ | {"PYTHONPATH": str(ROOT / "lib")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "editor-kappa25, importance" in done.stdout
+    assert (home / "runs" / "smoke-ready" / "logs" / "editor-kappa25.csv").exists()
+
+
+@pytest.mark.parametrize("method", ["exact", "lsh"])
+def test_neighbors_command(redraft, home, method):
+    (home / "a.txt").write_text("a b c d e f g h i\n\na b c d e f g h\nx y\nx y\nx\n")
+    (home / "q.txt").write_text("new\ny x\n")
+    arguments = ["neighbors", home / "a.txt", "--out", home / "o.tsv", "--method", method]
+    assert redraft(*arguments) == 0
+    assert (home / "o.tsv").read_text() == "0\t2\t0.111111\n3\t4\t0.000000\n"
+    assert redraft(*arguments, "--queries", home / "q.txt") == 0
+    assert (home / "o.tsv").read_text() == "1\t3\t0.000000\n1\t4\t0.000000\n"
+    assert "inputs" in redraft("neighbors", home / "a.txt", "--out", home / "a.txt")
+    assert "Cannot read" in redraft("neighbors", home / "none.txt", "--out", home / "o.tsv")
+
+
+def write_notebook(path, *sources):
+    parameters = "profile = None\ncorpus = None\noverrides = []\nname = None\nout = None"
+    cells = [nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]})]
+    cells += map(nbformat.v4.new_code_cell, sources)
+    kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
+    path.parent.mkdir(exist_ok=True)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+
+
+def test_a_failed_notebook_stops_the_run_and_keeps_finished_work(redraft, corpus_file, home):
+    write_notebook(home / "notebooks" / "01_fine.ipynb", "assert profile == 'smoke'")
+    write_notebook(home / "notebooks" / "02_broken.ipynb", "x = 0", "1 / x")
+    write_notebook(home / "notebooks" / "03_later.ipynb", "pass")
+    message = redraft("run", "--profile", "smoke", "--corpus", corpus_file, "--name", "r")
+    assert "02_broken.ipynb failed in cell 3" in message and "ZeroDivisionError" in message
+    executed = sorted(path.stem for path in (home / "runs" / "r").glob("*.ipynb"))
+    assert executed == ["01_fine", "02_broken"]
+    assert list(json.loads((home / "figures/r/run.json").read_text())["minutes"]) == ["01_fine"]
+    assert "01_fine, 02_broken" in redraft("run", "9")
+
+
+def test_a_download_is_checked(tmp_path):
+    with zipfile.ZipFile(tmp_path / "v.zip", "w") as archive:
+        archive.writestr("v.txt", "the 1 2\n")
+    checksum = "md5:" + hashlib.md5((tmp_path / "v.zip").read_bytes()).hexdigest()
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/v.zip"
+        try:
+            with pytest.raises(UserError, match="Download it yourself to .*v.zip"):
+                fetch_member(url, "md5:" + "0" * 32, "v.txt", tmp_path / "cache")
+            fetched = fetch_member(url, checksum, "v.txt", tmp_path / "cache")
+        finally:
+            server.shutdown()
+    assert fetched.read_text() == "the 1 2\n"

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from redraft.report.perplexity import TABLE1, Row, Scores, perplexity_table
+
+
+def two_sentences(memorized):
+    """Of two tokens and of one."""
+    with np.errstate(divide="ignore"):
+        by_sentence = {"memorization": np.log(memorized)}
+    by_token = {"nlm": np.log([0.5, 0.25, 0.125]), "kn5": np.log([0.1, 0.75, 0.125])}
+    return Scores(np.array([2, 1]), np.arange(2), np.array(memorized) > 0, by_token, by_sentence)
+
+
+def test_mixing_by_token_and_by_sentence_worked_by_hand():
+    scores = two_sentences([0, 1])
+    by_token = scores.log_probs(Row("nlm", "kn5", "token"), 0.5)
+    by_sentence = scores.log_probs(Row("nlm", "kn5", "sentence"), 0.5)
+    assert np.exp(by_token) == pytest.approx([0.3 * 0.5, 0.125])
+    assert np.exp(by_sentence) == pytest.approx([(0.125 + 0.075) / 2, 0.125])
+
+
+def test_the_weight_is_tuned_on_validation_and_not_on_test():
+    rows = {label: TABLE1[label] for label in ("NLM", "NLM+Memorization")}
+    table = perplexity_table(two_sentences([0, 1]), two_sentences([0, 0.125]), rows, 50)
+    nlm, mixed = table.to_dict("records")
+    assert nlm["perplexity"] == pytest.approx(4)
+    assert nlm["perplexity_unseen"] == pytest.approx(8**0.5)
+    # log(w) + log(1 - 7 w / 8) peaks at w = 4 / 7. On test the best weight would be 1.
+    assert mixed["p_null"] == pytest.approx(4 / 7, abs=1e-4)
+    assert mixed["perplexity"] == pytest.approx((4 / 7 / 64) ** (-1 / 3), rel=1e-4)
+    assert mixed["perplexity_p0.1"] == pytest.approx((0.1 / 64) ** (-1 / 3))
+
+
+def test_the_interval_resamples_documents_as_scipy_does():
+    rng = np.random.default_rng(0)
+    gain, tokens = rng.normal(0.5, 1, 200), rng.integers(2, 20, 200)
+    theirs = stats.bootstrap(
+        (gain, tokens),
+        lambda g, t: np.exp(-g.sum() / t.sum()),
+        paired=True,
+        method="percentile",
+        rng=rng,
+    ).confidence_interval
+    # Ten copies of each sentence within its document are no more evidence than one.
+    scores = Scores(tokens.repeat(10), np.arange(200).repeat(10), None, {}, {})
+    ours = scores.ratio_interval(gain.repeat(10) - 7, np.full(2000, -7.0), 4000)
+    assert ours == pytest.approx(tuple(theirs), abs=0.001)
