@@ -24,7 +24,13 @@ from redraft.prototype.objective import EditorTask
 
 CPU = Architecture(hidden=8, encoder_hidden=4, attention=4, edit_dim=4, softmax_cutoffs=(2, 3))
 PAPER = dataclasses.replace(
-    CPU, layers=3, tied=False, copy_gate=False, edit_shortcut=False, softmax_cutoffs=()
+    CPU,
+    layers=3,
+    tied=False,
+    copy_gate=False,
+    alignment_hints=False,
+    edit_shortcut=False,
+    softmax_cutoffs=(),
 )
 both_architectures = pytest.mark.parametrize("architecture", [CPU, PAPER], ids=["cpu", "paper"])
 TRAIN = Prototypes.of(Sentences.of([[1, 2], [1, 2], [1, 2, 3], [2, 3], [3], [2, 1, 2]]))

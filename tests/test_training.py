@@ -79,7 +79,7 @@ def test_an_epoch_holds_each_row_as_often_as_its_weight():
 def test_the_rate_warms_up_and_decays():
     schedule = Schedule(100, learning_rate=1.0, warmup_steps=10)
     assert [schedule.rate(step) for step in (1, 51, 100)] == pytest.approx([0.1, 0.5, 0.01])
-    assert dataclasses.replace(schedule, decay=False).rate(100) == 1
+    assert dataclasses.replace(schedule, decay_share=0).rate(100) == 1
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

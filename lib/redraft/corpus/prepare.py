@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from redraft.corpus import text
 from redraft.corpus.prepared import FORMAT_VERSION, SPLITS
@@ -22,6 +21,7 @@ from redraft.corpus.vectors import read_vectors, train_vectors, vector_table
 from redraft.corpus.vocabulary import CONTROL_TOKENS, Vocabulary
 from redraft.errors import UserError
 from redraft.files import atomic
+from redraft.progress import progress
 
 MAX_DOCUMENT_CHARACTERS = 1_000_000  # spaCy's own limit
 MAX_SENTENCE_TOKENS = 100
@@ -90,7 +90,7 @@ def document_hash(document: str) -> int:
 def _distinct(documents: Iterable[str], dropped: Counter[str], hashes: array) -> Iterator[str]:
     """Normalised documents without repeats. Appends the hash of each to `hashes`."""
     seen = set()
-    for raw in tqdm(documents, "Reading", unit=" documents", leave=False):
+    for raw in progress(documents, "Reading", unit=" documents"):
         document = text.normalize(raw[: MAX_DOCUMENT_CHARACTERS + 1])
         key = document_hash(document)
         if max(len(raw), len(document)) > MAX_DOCUMENT_CHARACTERS:

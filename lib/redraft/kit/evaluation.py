@@ -12,7 +12,7 @@ from redraft.baselines import kneser_ney, memorization, nlm
 from redraft.corpus.sentences import Sentences
 from redraft.errors import UserError
 from redraft.kit import models
-from redraft.kit.paths import DATA
+from redraft.kit.paths import PAPER_NUMBERS
 from redraft.kit.results import save_table
 from redraft.kit.run import Run
 from redraft.prototype.editor import NeuralEditor
@@ -21,7 +21,6 @@ from redraft.report.papers import paper_values
 from redraft.report.perplexity import EDITOR_ROWS, TABLE1, Row, Scores, perplexity_table
 
 SPLITS = ("valid", "test")
-PAPER_NUMBERS = DATA / "papers.csv"
 
 
 def _spelled(sentences: Sentences) -> Iterator[list[str]]:
@@ -55,7 +54,7 @@ def token_scores(run: Run, name: str, split: str) -> np.ndarray:
     return run.cache.arrays(f"scores-{name}-{split}", inputs, compute)["tokens"]
 
 
-def _samples(run: Run, editor: NeuralEditor) -> int:
+def samples_of(run: Run, editor: NeuralEditor) -> int:
     """With kappa = 0, z says nothing about the target, and more draws would add little."""
     return run.settings.evaluation.samples if editor.noise.kappa else 1
 
@@ -65,7 +64,7 @@ def pair_scores(run: Run, name: str, split: str) -> PairScores:
 
     def compute() -> dict[str, np.ndarray]:
         editor, targets = models.trained(run, name).model, run.held_out[split].sentences
-        prototypes, samples = run.corpus.prototypes.sentences, _samples(run, editor)
+        prototypes, samples = run.corpus.prototypes.sentences, samples_of(run, editor)
         found = score_pairs(editor, prototypes, targets, run.neighbors(split), samples, True)
         return found._asdict()
 
@@ -118,7 +117,7 @@ def write_table1(run: Run) -> pd.DataFrame:
         editor = models.trained(run, name).model
         table.loc[label, ["edit_dim", "kappa", "epsilon", "samples"]] = [
             *(editor.architecture.edit_dim, editor.noise.kappa, editor.noise.epsilon),
-            _samples(run, editor),
+            samples_of(run, editor),
         ]
     save_table(run, "guu_table1", table.reset_index())
     return table.reset_index()

@@ -70,9 +70,9 @@ def model_inputs(run: Run, name: str) -> Any:
         return file_hash(weights_path(run, name))
     parent = _parent_of(run, name)
     inputs = [run.split_inputs("valid"), schedule_of(run, name), _seed_of(run, name)]
-    inputs += [run.settings.model, parent and model_inputs(run, parent)]
+    inputs += [run.settings.model.of_decoder(), parent and model_inputs(run, parent)]
     if name in EDITORS:
-        inputs += [recipe_of(run, name), run.settings.neighbors]
+        inputs += [run.settings.model, recipe_of(run, name), run.settings.neighbors]
     return inputs
 
 

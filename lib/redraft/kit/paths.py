@@ -7,6 +7,8 @@ CHECKOUT = Path(__file__).parents[3]
 NOTEBOOKS = CHECKOUT / "notebooks"
 DATA = CHECKOUT / "data"
 WEIGHTS = DATA / "weights"
+EDITOR_TRIALS = DATA / "editor_trials.csv"
+PAPER_NUMBERS = DATA / "papers.csv"
 
 
 def course_folder() -> Path:

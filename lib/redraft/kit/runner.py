@@ -58,6 +58,7 @@ def _execute(run: Run, notebook: Path) -> None:
 
         def __init__(self, **options: Any) -> None:
             super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+            self.transport_encryption = "auto"
 
     parameters = {
         "profile": run.profile,
@@ -79,6 +80,7 @@ def _execute(run: Run, notebook: Path) -> None:
             parameters,
             kernel_name="python3",
             kernel_manager_class=OwnKernel,
+            shutdown_kernel="immediate",
             progress_bar=sys.stderr.isatty(),
         )
     except papermill.PapermillExecutionError as error:

@@ -39,6 +39,9 @@ class EvaluationConfig:
     bootstrap: int = 2000
 
 
+_FOR_LIKELIHOOD = PairConfig(identity_share=0.25, closeness=8.0)
+
+
 @dataclass(frozen=True)
 class Settings:
     """The defaults are the `laptop` profile."""
@@ -52,12 +55,12 @@ class Settings:
     corpus: CorpusConfig = CorpusConfig()
     neighbors: NeighborConfig = NeighborConfig()
     model: Architecture = Architecture()
-    warm_start: Schedule = Schedule(16_000, decay=False)
-    nlm: Schedule = Schedule(9_000)
-    editor: Schedule = Schedule(4_500, validate_every=500)
-    kappa0: EditorRecipe = EditorRecipe(Noise(0.0, 10.0))
-    kappa25: EditorRecipe = EditorRecipe(Noise(25.0, 10.0))
-    kappa100: EditorRecipe = EditorRecipe(Noise(100.0, 1.0))
+    warm_start: Schedule = Schedule(18_000, decay_share=0.5)
+    nlm: Schedule = Schedule(7_500, learning_rate=3e-3)
+    editor: Schedule = Schedule(3_000, learning_rate=4e-3, validate_every=500)
+    kappa0: EditorRecipe = EditorRecipe(Noise(0.0, 10.0), pairs=_FOR_LIKELIHOOD)
+    kappa25: EditorRecipe = EditorRecipe(Noise(25.0, 10.0), pairs=_FOR_LIKELIHOOD)
+    kappa100: EditorRecipe = EditorRecipe(Noise(100.0, 1.0), pairs=PairConfig(identity_share=0.05))
     evaluation: EvaluationConfig = EvaluationConfig()
 
 
@@ -76,12 +79,12 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("corpus", {"entities": True, "vectors": GLOVE}),
         **_each("model", {"hidden": 256, "encoder_hidden": 256, "attention": 128, "layers": 3}),
         **_each("model", {"tied": False, "copy_gate": False, "edit_shortcut": False}),
-        **_each("model", {"dropout": 0.0, "softmax_cutoffs": ()}),
+        **_each("model", {"alignment_hints": False, "dropout": 0.0, "softmax_cutoffs": ()}),
         "warm_start.steps": 0,
         **_each("nlm editor", {"steps": 400_000, "batch_size": 128, "batch_unit": "sentences"}),
-        **_each("nlm editor", {"learning_rate": 1e-3, "warmup_steps": 0, "decay": False}),
+        **_each("nlm editor", {"learning_rate": 1e-3, "warmup_steps": 0, "decay_share": 0.0}),
         **_each("nlm editor", {"weight_decay": 0.0, "clip_norm": 0.0, "validate_every": 5000}),
-        **_each("kappa0 kappa25 kappa100", {"prototypes_per_target": 1, "pairs.closeness": 0.0}),
+        **_each("kappa0 kappa25 kappa100", {"pairs.identity_share": 0.1, "pairs.closeness": 0.0}),
         **_each("evaluation", {"valid_sentences": 5000, "test_sentences": 20_000}),
     },
     "smoke": {
@@ -99,7 +102,7 @@ PROFILES: dict[str, dict[str, Any]] = {
 # Every other number must be above zero.
 _MAY_BE_ZERO = {
     *("seed", "threads", "max_documents", "valid_sentences", "test_sentences", "warm_start.steps"),
-    *("dropout", "warmup_steps", "weight_decay", "clip_norm"),
+    *("dropout", "warmup_steps", "decay_share", "weight_decay", "clip_norm"),
     *("kappa", "closeness", "identity_share"),
 }
 _BELOW_ONE = {"dropout", "identity_share"}

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numba
 import numpy as np
-from tqdm.auto import trange
 
 from redraft.corpus.sentences import Sentences
 from redraft.neighbors.graph import Neighbors, exact_threshold
+from redraft.progress import progress
 
 if TYPE_CHECKING:
     from jaxtyping import Int
@@ -47,7 +47,7 @@ def exact_join(
     index = _index_prefixes(sets, words, above, below)
 
     found = [np.empty((0, 4), dtype=np.int32)]
-    for start in trange(0, len(probes), QUERIES_PER_CALL, desc="Joining", leave=False):
+    for start in progress(range(0, len(probes), QUERIES_PER_CALL), "Joining"):
         stop = min(start + QUERIES_PER_CALL, len(probes))
         found.append(_probe(probe_sets, start, stop, sets, index, above, below, queries is None))
     query, match, shared, union = np.concatenate(found).T

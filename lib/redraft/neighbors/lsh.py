@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from redraft.corpus.sentences import Sentences
 from redraft.neighbors.graph import Neighbors, exact_threshold
+from redraft.progress import progress
 
 if TYPE_CHECKING:
     from datasketch import MinHash, MinHashLSH
@@ -53,7 +53,7 @@ def lsh_join(
             if (union - shared) * limit.denominator < union * limit.numerator:
                 yield candidate, (union - shared) / union
 
-    for row, signature in enumerate(tqdm(signatures(sentences), "Hashing", len(sets), False)):
+    for row, signature in enumerate(progress(signatures(sentences), "Hashing", total=len(sets))):
         if not sets[row]:
             continue
         if queries is None:  # asking before inserting meets each pair once

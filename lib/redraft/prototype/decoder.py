@@ -31,7 +31,12 @@ class Architecture:
     attention: int = 64
     edit_dim: int = 128
     copy_gate: bool = True
+    alignment_hints: bool = True
     edit_shortcut: bool = True  # z reaches attention and output directly too
+
+    def of_decoder(self) -> tuple[object, ...]:
+        """The part that an NLM depends on."""
+        return self.hidden, self.layers, self.dropout, self.tied, self.softmax_cutoffs
 
 
 def initial_vectors(

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from redraft.corpus.vocabulary import END, PAD
+from redraft.prototype.alignment import HINTS, TALLIES, Alignment, align
 from redraft.prototype.decoder import Architecture, Decoder
 from redraft.prototype.edit_vectors import InverseEditor, Noise, sample_posterior
 
@@ -57,31 +58,37 @@ class Memory(NamedTuple):
 class Attention(nn.Module):
     """Scaled dot-product scores of each decoder step against each prototype position."""
 
-    def __init__(self, query_dim: int, state_dim: int, dim: int) -> None:
+    def __init__(self, query_dim: int, state_dim: int, architecture: Architecture) -> None:
         super().__init__()
-        self.query = nn.Linear(query_dim, dim)
-        self.key = nn.Linear(state_dim, dim, bias=False)
+        self.query = nn.Linear(query_dim, architecture.attention)
+        self.key = nn.Linear(state_dim, architecture.attention, bias=False)
+        self.trust = nn.Linear(query_dim, HINTS) if architecture.alignment_hints else None
 
     def forward(
-        self, queries: Float[Tensor, "batch time query"], memory: Memory
+        self, queries: Float[Tensor, "batch time query"], memory: Memory, aligned: Alignment | None
     ) -> Float[Tensor, "batch time source"]:
         scores = self.query(queries) @ self.key(memory.states).mT
         scores = scores / math.sqrt(self.key.out_features)
+        if self.trust and aligned:
+            scores = scores + (aligned.hints * self.trust(queries)[:, :, None]).sum(-1)
         return scores.masked_fill(memory.words[:, None] == PAD, -math.inf)
 
 
 class CopyGate(nn.Module):
     """One softmax over the prototype's positions and one more choice, "write from scratch"."""
 
-    def __init__(self, feature_dim: int, state_dim: int, dim: int) -> None:
+    def __init__(self, feature_dim: int, state_dim: int, architecture: Architecture) -> None:
         super().__init__()
-        self.pointer = Attention(feature_dim, state_dim, dim)
-        self.write = nn.Linear(feature_dim, 1)
+        dim = 2 * architecture.attention
+        self.digest = nn.Sequential(nn.Linear(feature_dim, dim), nn.GELU())
+        self.pointer = Attention(dim, state_dim, architecture)
+        self.write = nn.Linear(dim, 1)
 
     def forward(
-        self, features: Float[Tensor, "batch time feature"], memory: Memory
+        self, features: Float[Tensor, "batch time dim"], memory: Memory, aligned: Alignment | None
     ) -> Float[Tensor, "batch time source+1"]:
-        scores = torch.cat([self.pointer(features, memory), self.write(features)], dim=-1)
+        digest = self.digest(features)
+        scores = torch.cat([self.pointer(digest, memory, aligned), self.write(digest)], dim=-1)
         return scores.log_softmax(-1)
 
 
@@ -107,20 +114,30 @@ class NeuralEditor(nn.Module):
         self.architecture, self.noise = architecture, noise
         a = architecture
         state_dim = 2 * a.encoder_hidden
-        shortcut_dim = a.edit_dim if a.edit_shortcut else 0
-        query_dim = a.hidden + shortcut_dim
+        extra_dim = a.edit_dim * a.edit_shortcut + TALLIES * a.alignment_hints
+        query_dim = a.hidden + extra_dim
 
         self.encoder = Encoder(vectors.shape[1], a.encoder_hidden, a.layers)
-        self.decoder = Decoder(vectors, a, a.edit_dim, context_dim=shortcut_dim + state_dim)
-        self.attention = Attention(query_dim, state_dim, a.attention)
-        self.copy_gate = (
-            CopyGate(query_dim + state_dim, state_dim, a.attention) if a.copy_gate else None
-        )
+        self.decoder = Decoder(vectors, a, a.edit_dim, context_dim=extra_dim + state_dim)
+        self.attention = Attention(query_dim, state_dim, a)
+        self.copy_gate = CopyGate(query_dim + state_dim, state_dim, a) if a.copy_gate else None
         word_vectors = self.decoder.embedding if a.tied else nn.Parameter(vectors.clone())
         self.inverse_editor = InverseEditor(word_vectors, a.edit_dim)
 
     def encode(self, prototype: Int[Tensor, "batch source"]) -> Memory:
-        return Memory(prototype, self.encoder(self.decoder.embed(prototype), prototype != PAD))
+        x, present = self.decoder.embed(prototype), prototype != PAD
+        if prototype.is_cuda:
+            return Memory(prototype, self.encoder(x, present))
+        # Batches are sorted by the targets' lengths, so one long prototype pads all the others.
+        # A CPU pays for every padded step, and does better to encode the longest tenth apart.
+        lengths = present.sum(1)
+        usual = lengths <= lengths.float().quantile(0.9)
+        states = x.new_zeros(*prototype.shape, 2 * self.architecture.encoder_hidden)
+        for rows in (usual, ~usual):
+            if rows.any():
+                width = int(lengths[rows].max())
+                states[rows, :width] = self.encoder(x[rows, :width], present[rows, :width])
+        return Memory(prototype, states)
 
     def decode(
         self, memory: Memory, z: Float[Tensor, "batch edit"], target: Int[Tensor, "batch time"]
@@ -129,12 +146,15 @@ class NeuralEditor(nn.Module):
         queries = self.decoder.states(target, z)
         if self.architecture.edit_shortcut:
             queries = torch.cat([queries, z[:, None].expand(-1, target.shape[1], -1)], dim=-1)
-        attention = self.attention(queries, memory).softmax(-1)
+        aligned = align(memory.words, target) if self.architecture.alignment_hints else None
+        if aligned:
+            queries = torch.cat([queries, aligned.tallies], dim=-1)
+        attention = self.attention(queries, memory, aligned).softmax(-1)
         features = torch.cat([queries, attention @ memory.states], dim=-1)
         log_prob, log_choice = self.decoder.log_prob(features, target), None
 
         if self.copy_gate is not None:
-            log_choice = self.copy_gate(features, memory)
+            log_choice = self.copy_gate(features, memory, aligned)
             # A word can be copied from any position that holds it, or be written.
             elsewhere = memory.words[:, None, :] != target.clamp(min=END)[..., None]
             copied = log_choice[..., :-1].masked_fill(elsewhere, -math.inf)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import torch
 from scipy.special import logsumexp
-from tqdm.auto import tqdm
 
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
 from redraft.neighbors.graph import Neighbors
+from redraft.progress import progress
 from redraft.prototype.editor import NeuralEditor
 from redraft.training.batches import scoring_batches
 from redraft.training.devices import evaluating, to_device_of
@@ -42,16 +42,23 @@ def score_pairs(
     targets: Sentences,
     neighbors: Neighbors,
     samples: int,
-    progress: bool = False,
+    show_progress: bool = False,
 ) -> PairScores:
-    scores = np.empty((len(PairScores._fields), samples, len(neighbors)))
-    batches = scoring_batches(targets.token_counts[neighbors.queries])
+    """A target that occurs several times is scored once, and its copies share the draws."""
+    first: dict[tuple[int, ...], int] = {}
+    original = np.array([first.setdefault(target, row) for row, target in enumerate(targets)])
+    keys = original[neighbors.queries] << 32 | neighbors.matches
+    keys, copy_of = np.unique(keys, return_inverse=True)
+    target_rows, prototype_rows = np.divmod(keys, 1 << 32)
+
+    scores = np.empty((len(PairScores._fields), samples, len(keys)))
+    batches = scoring_batches(targets.token_counts[target_rows])
     with evaluating(editor):
-        for pairs in tqdm(batches, "Scoring", leave=False) if progress else batches:
-            prototype = to_device_of(editor, prototypes.padded(neighbors.matches[pairs]))
-            target = to_device_of(editor, targets.padded(neighbors.queries[pairs]))
+        for pairs in progress(batches, "Scoring") if show_progress else batches:
+            prototype = to_device_of(editor, prototypes.padded(prototype_rows[pairs]))
+            target = to_device_of(editor, targets.padded(target_rows[pairs]))
             scores[..., pairs] = torch.stack(editor(prototype, target, samples)).cpu().numpy()
-    return PairScores(*scores)
+    return PairScores(*scores[..., copy_of])
 
 
 def estimate(scores: PairScores, neighbors: Neighbors, prototypes: Prototypes) -> Estimates:

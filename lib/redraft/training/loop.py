@@ -13,9 +13,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm.auto import tqdm
 
 from redraft.errors import UserError
+from redraft.progress import progress
 from redraft.training.checkpoint import load_checkpoint, save_checkpoint
 
 Curve = list[dict[str, float]]
@@ -28,14 +28,15 @@ class Schedule:
     batch_unit: Literal["tokens", "sentences"] = "tokens"
     learning_rate: float = 7e-3
     warmup_steps: int = 100
-    decay: bool = True  # linearly, to zero at the last step
+    decay_share: float = 1.0  # over this last share of the steps, the rate falls linearly to zero
     weight_decay: float = 0.04
     clip_norm: float = 1.0  # 0 clips nothing
     validate_every: int = 1000
 
     def rate(self, step: int) -> float:
         warmup = min(1.0, step / max(1, self.warmup_steps))
-        return self.learning_rate * warmup * (1 - (step - 1) / self.steps if self.decay else 1)
+        decay = min(1.0, (self.steps - step + 1) / max(1, self.decay_share * self.steps))
+        return self.learning_rate * warmup * decay
 
 
 class Loss(NamedTuple):
@@ -73,7 +74,7 @@ def fit(
     batches = islice(task.batches(schedule, seed), done, schedule.steps)
     losses, tokens, clock = [], 0, _Clock(curve)
     model.train()
-    with tqdm(batches, label, schedule.steps, initial=done, leave=False, mininterval=1) as bar:
+    with progress(batches, label, total=schedule.steps, initial=done) as bar:
         for step, batch in enumerate(bar, done + 1):
             # Seeding every step leaves no random state to be saved or restored.
             rng = np.random.default_rng([seed, step, 1])

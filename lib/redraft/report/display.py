@@ -1,0 +1,22 @@
+"""Ways to show things in a notebook that read well and do not change from run to run."""
+
+import inspect
+import textwrap
+from typing import Any
+
+import pandas as pd
+from IPython.display import Markdown, display
+
+
+def show_source(*objects: Any) -> None:
+    """The library's own code for functions or classes."""
+    code = "\n\n".join(textwrap.dedent(inspect.getsource(each)).rstrip() for each in objects)
+    display(Markdown(f"```python\n{code}\n```"))
+
+
+def rounded(table: pd.DataFrame, digits: int = 2, **by_column: int) -> pd.DataFrame:
+    """Numbers as text with a fixed count of decimals, and missing values as blanks."""
+    shown = table.astype(object)
+    for column in table.select_dtypes("float"):
+        shown[column] = table[column].map(f"{{:z.{by_column.get(column, digits)}f}}".format)
+    return shown.where(table.notna(), "")
