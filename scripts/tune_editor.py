@@ -23,6 +23,10 @@ STEPS, SENTENCES = 400, 4000
 TRIALS = {
     "kappa 0, as shipped": ("editor-kappa0", []),
     "no alignment hints": ("editor-kappa0", ["model.alignment_hints=false"]),
+    "no hints, copy gate or shortcut": (
+        "editor-kappa0",
+        [f"model.{key}=false" for key in ("alignment_hints", "copy_gate", "edit_shortcut")],
+    ),
     "the paper's pair weights": (
         "editor-kappa0",
         ["kappa0.pairs.closeness=0", "kappa0.pairs.identity_share=0.1"],

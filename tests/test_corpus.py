@@ -150,6 +150,11 @@ def test_text_is_never_a_control_token(tmp_path, tokenized):
     assert corpus.show(corpus.train[0])[0] == ("A" if tokenized else "a")
 
 
+def test_tokenized_sentences_keep_their_repeats_for_memorization(tmp_path):
+    corpus = prepared(tmp_path, ["Thank you ."] * 100, tokenized=True)
+    assert corpus.prototypes.occurrences(corpus.sentences("test")).tolist() == [90] * 5
+
+
 @pytest.mark.parametrize("header", ["", "3 2\n"])
 def test_vectors_come_from_a_glove_file(tmp_path, header):
     (tmp_path / "v.txt").write_text(header + "soup 1 2\n.\u00a0. 5 6\nthe 3 4 \n", "utf-8")

@@ -53,6 +53,7 @@ def redraft(monkeypatch):
         ("kappa25.noise.epsilon=11", "epsilon"),
         ("device=cuda:99", "GPUs"),
         ("seeds=2", "one seed"),
+        ("corpus.entities=true", "--profile laptop"),
     ],
 )
 def test_a_bad_setting_is_refused_before_any_work(redraft, home, override, message):
@@ -97,6 +98,12 @@ def test_the_cache_follows_settings_and_content(corpus_file, home):
     assert len({original, *map(key, changes)}) == len(changes) + 1
     copy.write_text(corpus_file.read_text() + "One more document.\n")
     assert key() != original
+
+
+def test_an_nlm_is_never_worse_than_its_warm_start(corpus_file):
+    run = Run("smoke", corpus_file, ["nlm.learning_rate=5", "nlm.steps=2"])
+    warm, nlm = (evaluation.token_scores(run, name, "valid") for name in ("warm-start", "nlm"))
+    assert models.trained(run, "nlm").curve.valid.min() > -warm.mean() >= -nlm.mean()
 
 
 def test_weights_with_another_vocabulary_are_refused(corpus_file):

@@ -62,3 +62,14 @@ class NLMTask:
 
     def validate(self) -> float:
         return float(-token_log_probs(self.model, self.valid).mean())
+
+    def blend_with(self, earlier: NLM) -> None:
+        """Keep what validates best: the model's weights, an earlier stage's, or their mean."""
+        own, other = self.model.state_dict(), earlier.state_dict()
+        blends = [{key: own[key].lerp(other[key], share) for key in own} for share in (0, 0.5, 1)]
+
+        def loss(weights: dict[str, Tensor]) -> float:
+            self.model.load_state_dict(weights)
+            return self.validate()
+
+        self.model.load_state_dict(min(blends, key=loss))

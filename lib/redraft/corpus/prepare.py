@@ -61,7 +61,7 @@ def prepare(source: Path | None, out: Path, config: CorpusConfig) -> None:
         tempfile.TemporaryFile("w+", encoding="utf-8", dir=folder.parent) as spool,
     ):
         hashes = array("Q")
-        for sentences in _tokenize(_distinct(documents, dropped, hashes), config):
+        for sentences in _tokenize(_distinct(documents, dropped, hashes, config.tokenized), config):
             kept = _usable(sentences, dropped, drop_contacts=source is None)
             spool.write("\t".join(" ".join(tokens) for tokens in kept) + "\n")
         folder.mkdir()
@@ -87,19 +87,24 @@ def document_hash(document: str) -> int:
     return int.from_bytes(hashlib.blake2b(document.encode(), digest_size=8).digest())
 
 
-def _distinct(documents: Iterable[str], dropped: Counter[str], hashes: array) -> Iterator[str]:
-    """Normalised documents without repeats. Appends the hash of each to `hashes`."""
-    seen = set()
+def _distinct(
+    documents: Iterable[str], dropped: Counter[str], hashes: array, keep_repeats: bool
+) -> Iterator[str]:
+    """Normalised documents without repeats. Appends the hash of each to `hashes`.
+
+    Where a document is one sentence, repeats are kept, and each copy has a hash of its own.
+    """
+    seen: Counter[int] = Counter()
     for raw in progress(documents, "Reading", unit=" documents"):
         document = text.normalize(raw[: MAX_DOCUMENT_CHARACTERS + 1])
         key = document_hash(document)
         if max(len(raw), len(document)) > MAX_DOCUMENT_CHARACTERS:
             dropped["documents too long"] += 1
-        elif key in seen:
+        elif seen[key] and not keep_repeats:
             dropped["documents repeated"] += 1
         else:
-            seen.add(key)
-            hashes.append(key)
+            hashes.append(document_hash(f"{key} {seen[key]}") if seen[key] else key)
+            seen[key] += 1
             yield document
 
 

@@ -112,10 +112,10 @@ def train(
     if this_run.settings.reference_weights:
         raise UserError("This profile uses the reference weights. Train with --profile laptop.")
     for each in models.TABLE_MODELS if model == "all" else [model]:
-        curve = models.trained(this_run, each).curve
+        done = models.trained(this_run, each)
         print(
-            f"{each}: {curve.valid.min():.3f} nats a token on validation, "
-            f"{curve.minutes.max():.1f} minutes, in {models.weights_path(this_run, each)}"
+            f"{each}: {done.record['valid']:.3f} nats a token on validation, "
+            f"{done.curve.minutes.max():.1f} minutes, in {models.weights_path(this_run, each)}"
         )
 
 

@@ -1,7 +1,7 @@
 """The neural models by name: how each is built, trained, stored and loaded.
 
-One warm start is trained first. Both NLMs and all editors branch from it, so that they are
-compared on an equal budget.
+One warm start is trained first. The NLM and all editors branch from it, so that they are compared
+on an equal budget. The control is a second NLM, trained apart.
 """
 
 from __future__ import annotations
@@ -51,9 +51,7 @@ def recipe_of(run: Run, name: str) -> EditorRecipe:
 
 
 def schedule_of(run: Run, name: str) -> Schedule:
-    if name in EDITORS:
-        return run.settings.editor
-    return run.settings.warm_start if name == "warm-start" else run.settings.nlm
+    return getattr(run.settings, "editor" if name in EDITORS else name.replace("-", "_"))
 
 
 def _seed_of(run: Run, name: str) -> int:
@@ -61,7 +59,8 @@ def _seed_of(run: Run, name: str) -> int:
 
 
 def _parent_of(run: Run, name: str) -> str | None:
-    return "warm-start" if name != "warm-start" and run.settings.warm_start.steps else None
+    branches = name in ("nlm", *EDITORS) and run.settings.warm_start.steps
+    return "warm-start" if branches else None
 
 
 def model_inputs(run: Run, name: str) -> Any:
@@ -87,11 +86,6 @@ def new_task(run: Run, name: str) -> Task:
 
     recipe, neighbors = recipe_of(run, name), run.neighbors("valid")
     pairs = run.edit_pairs(recipe.pairs)
-    if not len(neighbors):
-        raise UserError(
-            "No validation sentence has a neighbour in training, so the editor cannot be tuned. "
-            "Use a larger corpus, or raise neighbors.max_distance."
-        )
     covered = np.flatnonzero(neighbors.sizes)
     chosen = covered[:: max(1, len(valid) // EDITOR_VALID_SENTENCES)]
     return EditorTask(
@@ -130,6 +124,8 @@ def _train(run: Run, name: str, progress: Path, out: Path) -> None:
         earlier = start.record["curve"]
     schedule = schedule_of(run, name)
     curve = fit(task, schedule, _seed_of(run, name), progress, name)
+    if parent and name in NLMS:
+        task.blend_with(start.model)
     record = {
         "kind": "editor" if name in EDITORS else "nlm",
         "architecture": dataclasses.asdict(run.settings.model),
@@ -141,6 +137,7 @@ def _train(run: Run, name: str, progress: Path, out: Path) -> None:
         "steps": schedule.steps,
         "command": f"redraft train {name} {run.flags()}",
         "hardware": hardware(run.device),
+        "valid": task.validate(),
         "curve": curve,
         "warm_start_curve": earlier,
     }

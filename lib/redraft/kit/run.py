@@ -130,6 +130,11 @@ class Run:
 
     def edit_pairs(self, config: PairConfig) -> EditPairs:
         """The pairs to train on: all but the held-out share."""
+        if not len(self.neighbors("valid")):
+            raise UserError(
+                "No validation sentence has a neighbour in training, so no editor can be tuned. "
+                "Use a larger corpus, or raise neighbors.max_distance."
+            )
         pairs, prototypes = self.prototype_pairs, self.corpus.prototypes
         held_out = is_held_out(pairs, prototypes.sentences, self.corpus.vocabulary)
         return EditPairs.build(pairs.where(~held_out), prototypes, config)

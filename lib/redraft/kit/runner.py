@@ -81,6 +81,7 @@ def _execute(run: Run, notebook: Path) -> None:
             kernel_name="python3",
             kernel_manager_class=OwnKernel,
             shutdown_kernel="immediate",
+            coalesce_streams=True,
             progress_bar=sys.stderr.isatty(),
         )
     except papermill.PapermillExecutionError as error:

@@ -57,11 +57,15 @@ class Settings:
     model: Architecture = Architecture()
     warm_start: Schedule = Schedule(18_000, decay_share=0.5)
     nlm: Schedule = Schedule(7_500, learning_rate=3e-3)
+    nlm_control: Schedule = Schedule(7_500)
     editor: Schedule = Schedule(3_000, learning_rate=4e-3, validate_every=500)
     kappa0: EditorRecipe = EditorRecipe(Noise(0.0, 10.0), pairs=_FOR_LIKELIHOOD)
     kappa25: EditorRecipe = EditorRecipe(Noise(25.0, 10.0), pairs=_FOR_LIKELIHOOD)
     kappa100: EditorRecipe = EditorRecipe(Noise(100.0, 1.0), pairs=PairConfig(identity_share=0.05))
     evaluation: EvaluationConfig = EvaluationConfig()
+
+
+_SCHEDULES = "warm_start nlm nlm_control editor"
 
 
 def _each(groups: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -81,9 +85,12 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("model", {"tied": False, "copy_gate": False, "edit_shortcut": False}),
         **_each("model", {"alignment_hints": False, "dropout": 0.0, "softmax_cutoffs": ()}),
         "warm_start.steps": 0,
-        **_each("nlm editor", {"steps": 400_000, "batch_size": 128, "batch_unit": "sentences"}),
-        **_each("nlm editor", {"learning_rate": 1e-3, "warmup_steps": 0, "decay_share": 0.0}),
-        **_each("nlm editor", {"weight_decay": 0.0, "clip_norm": 0.0, "validate_every": 5000}),
+        **_each(_SCHEDULES, {"batch_size": 128, "batch_unit": "sentences"}),
+        "editor.steps": 400_000,
+        # An NLM's steps are cheaper, and it is owed the editor's time.
+        **_each("nlm nlm_control", {"steps": 1_000_000}),
+        **_each(_SCHEDULES, {"learning_rate": 1e-3, "warmup_steps": 0, "decay_share": 0.0}),
+        **_each(_SCHEDULES, {"weight_decay": 0.0, "clip_norm": 0.0, "validate_every": 5000}),
         **_each("kappa0 kappa25 kappa100", {"pairs.identity_share": 0.1, "pairs.closeness": 0.0}),
         **_each("evaluation", {"valid_sentences": 5000, "test_sentences": 20_000}),
     },
@@ -92,8 +99,8 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("corpus", {"max_documents": 1000, "vocabulary_size": 1000, "word_dim": 16}),
         **_each("model", {"hidden": 24, "encoder_hidden": 8, "attention": 8}),
         "model.softmax_cutoffs": (100,),
-        **_each("warm_start nlm editor", {"steps": 30, "batch_size": 500}),
-        **_each("warm_start nlm editor", {"warmup_steps": 2, "validate_every": 10}),
+        **_each(_SCHEDULES, {"steps": 30, "batch_size": 500}),
+        **_each(_SCHEDULES, {"warmup_steps": 2, "validate_every": 10}),
         **_each("evaluation", {"valid_sentences": 300, "test_sentences": 300}),
         **_each("evaluation", {"samples": 2, "bootstrap": 200}),
     },
@@ -126,6 +133,8 @@ def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
     exact_threshold(settings.neighbors.max_distance)
     if settings.reference_weights and settings.seeds > 1:
         raise UserError("The reference weights have one seed. For more, use --profile laptop.")
+    if settings.reference_weights and settings.corpus != CorpusConfig():
+        raise UserError("The reference weights fix corpus.*. To change it, use --profile laptop.")
     if settings.model.edit_dim % 2:
         raise UserError("model.edit_dim must be even: half for insertions, half for deletions.")
     return settings

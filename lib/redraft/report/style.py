@@ -34,6 +34,5 @@ def use_style() -> None:
             "legend.frameon": False,
             "legend.fontsize": 11,
             "lines.linewidth": 2,
-            "text.parse_math": False,  # a corpus's "$" stays a dollar sign
         }
     )
