@@ -1,0 +1,94 @@
+"""What strict nbval cannot see: unexecuted cells, leaked paths, other profiles and plotted data."""
+
+import json
+import re
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+from redraft.kit.run import Run
+from redraft.kit.runner import run_notebooks
+from redraft.report.perplexity import TABLE1
+
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+EDITOR = "NeuralEditor(kappa=0)"
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_committed_notebooks_are_executed_and_clean(path):
+    notebook = nbformat.read(path, 4)
+    nbformat.validate(notebook)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert [cell.metadata.get("tags") for cell in code].count(["parameters"]) == 1
+    assert not any({"papermill", "execution"} & cell.metadata.keys() for cell in notebook.cells)
+
+    outputs = [output for cell in code for output in cell.outputs]
+    assert not [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"]
+    texts = [o.get("text") or o.data.get("text/plain", "") for o in outputs]
+    assert not re.search(r"(?<![\w<])/\w+/\w+|[A-Z]:\\", "\n".join(texts))
+    unchecked = [cell for cell in code if "nbval-ignore-output" in cell.metadata.get("tags", [])]
+    assert len(unchecked) <= 0.2 * sum(bool(cell.outputs) for cell in code)
+
+
+@pytest.mark.parametrize(
+    "path", [*NOTEBOOKS, *ROOT.glob("*.md"), *ROOT.glob("d*/*.md")], ids=lambda path: path.stem
+)
+def test_relative_links_lead_somewhere(path):
+    links = re.findall(r"\]\((?!http)([\w./-]+\.\w+)(?:#[\w-]+)?\)", path.read_text("utf-8"))
+    assert not [link for link in links if not (path.parent / link).exists()]
+
+
+def check_results(folder):
+    """The figures' data must tell the same story as the table."""
+    assert all(png.with_suffix(".csv").exists() for png in folder.glob("*.png"))
+    assert all((folder / f"guu_figure{number}.png").exists() for number in (2, 3, 7))
+    table = pd.read_csv(folder / "guu_table1.csv", index_col="model")
+    assert list(table.index) == list(TABLE1)
+    assert (table.ratio_to_nlm_low <= table.ratio_to_nlm_high).all()
+
+    sentences = pd.read_csv(folder / "guu_figure3.csv")
+    for model in ("NLM", "KN5", EDITOR):
+        plotted = np.exp(-sentences[model].sum() / sentences.tokens.sum())
+        assert plotted == pytest.approx(table.perplexity[model], rel=1e-4)
+
+    sweep = pd.read_csv(folder / "guu_figure7.csv").query("model == @EDITOR")
+    by_weight = sweep.drop_duplicates("p_null").set_index("p_null").perplexity
+    assert sweep.perplexity[sweep.tuned].item() == pytest.approx(table.perplexity[EDITOR])
+    assert by_weight[0.1] == pytest.approx(table["perplexity_p0.1"][EDITOR])
+    assert by_weight[1.0] == pytest.approx(table.perplexity["NLM"])
+
+    draws = pd.read_csv(folder / "guu_figure2.csv")
+    shortest = np.minimum(np.hypot(draws.f_x, draws.f_y), 10 - draws.epsilon)
+    assert ((np.hypot(draws.z_x, draws.z_y) - shortest) / draws.epsilon).between(0, 1.001).all()
+
+
+def test_papermill_runs_every_notebook_under_smoke(home):
+    run_notebooks(Run("smoke", out=home / "out"), [])
+    check_results(home / "out" / "figures")
+    record = json.loads((home / "out" / "figures" / "run.json").read_text())
+    assert list(record["minutes"]) == [path.stem for path in NOTEBOOKS]
+
+
+def test_results_for_a_users_corpus_hold_none_of_its_text(home, corpus_file):
+    run_notebooks(Run("smoke", corpus_file), [])
+    folder = home / "figures" / "smoke-cafe"
+    check_results(folder)
+    written = "".join(path.read_text() for path in folder.iterdir() if path.suffix != ".png")
+    assert not re.search(r"\b(soup|bread|tea|music)\b", written)
+
+
+@pytest.mark.parametrize("run", ["lesson", "laptop"])
+def test_committed_results_are_consistent(run):
+    check_results(ROOT / "figures" / run)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_docs_table_is_the_laptop_runs(page):
+    table = pd.read_csv(ROOT / "figures" / "laptop" / "guu_table1.csv")
+    text = (ROOT / page).read_text("utf-8")
+    for row in table.itertuples():
+        assert f"| {row.model} | {row.perplexity:.1f} | {row.ratio_to_nlm:.3f} " in text
