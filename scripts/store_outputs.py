@@ -12,14 +12,19 @@ from redraft.kit.run import Run
 from redraft.kit.runner import find_notebooks
 from redraft.progress import WIDGET
 
+
+def code_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    return [cell for cell in code if "injected-parameters" not in cell.metadata.get("tags", [])]
+
+
 for path in find_notebooks(sys.argv[1:], NOTEBOOKS):
     notebook = nbformat.read(path, 4)
     executed = nbformat.read(Run("lesson").folder / path.name, 4)
-    cells = [cell for cell in executed.cells if "injected-parameters" not in cell.metadata.tags]
-    if [cell.source for cell in cells] != [cell.source for cell in notebook.cells]:
-        sys.exit(f"{path.name} has changed since it was run.")
-    code = [pair for pair in zip(notebook.cells, cells, strict=True) if "outputs" in pair[0]]
-    for count, (cell, result) in enumerate(code, 1):
+    cells, results = code_cells(notebook), code_cells(executed)
+    if [cell.source for cell in cells] != [cell.source for cell in results]:
+        sys.exit(f"The code of {path.name} has changed since it was run.")
+    for count, (cell, result) in enumerate(zip(cells, results, strict=True), 1):
         cell.execution_count = count
         cell.outputs = [each for each in result.outputs if WIDGET not in each.get("data", {})]
         for output in cell.outputs:

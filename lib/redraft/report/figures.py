@@ -88,7 +88,7 @@ def ratio_chart(table: pd.DataFrame) -> Figure:
     for place, row in enumerate(table.itertuples()):
         color = MODEL_COLORS[row.model]
         axis.plot([row.ratio_to_nlm_low, row.ratio_to_nlm_high], [place] * 2, color=color, lw=3)
-        axis.plot(row.ratio_to_nlm, place, "o", color=color)
+        axis.plot(row.ratio_to_nlm, place, "o", color=color, zorder=3)
     axis.plot([], [], "o-", color=BLACK, label="ours, with a 95% interval")
     axis.plot(
         table.paper_ratio, range(len(table)), "x", color=GREY, mew=2, label="Guu et al., Yelp"
@@ -96,6 +96,9 @@ def ratio_chart(table: pd.DataFrame) -> Figure:
     axis.axvline(1, color=BLACK, lw=1)
     axis.set_yticks(range(len(table)), table.model)
     axis.invert_yaxis()
+    values = axis.secondary_yaxis("right")
+    values.set_yticks(range(len(table)), table.ratio_to_nlm.map("{:.3f}".format))
+    values.set_ylabel("ours")
     axis.set_xlabel("test perplexity ÷ the NLM's (lower is better)")
     axis.legend(loc="lower right")
     return figure

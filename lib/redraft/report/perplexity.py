@@ -133,7 +133,7 @@ def perplexity_table(valid: Scores, test: Scores, rows: dict[str, Row], draws: i
 
 def smoothing_sweep(valid: Scores, test: Scores) -> pd.DataFrame:
     """Test perplexity against the weight of the null prototype: the data of Figure 7."""
-    grid = [0.001, 0.003, 0.01, 0.03, *np.arange(1, 20) / 20, 0.97, 0.99, 1.0]
+    grid = [0.001, 0.003, 0.01, 0.03, *np.arange(1, 20) / 20, 0.97, 0.98, 0.99, 0.997, 1.0]
     records = []
     for label in (*EDITOR_ROWS, "NLM+Memorization"):
         best, _ = tuned(valid, test, TABLE1[label])

@@ -1,6 +1,7 @@
 """One look for every figure: the colour-blind-safe Okabe-Ito palette, sized for a slide."""
 
 import matplotlib.pyplot as plt
+import pandas as pd
 from cycler import cycler
 
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -21,6 +22,7 @@ MODEL_COLORS = {
 
 
 def use_style() -> None:
+    pd.set_option("display.max_colwidth", None)  # sentences in tables stay whole
     plt.rcParams.update(
         {
             "figure.figsize": (7.5, 4.2),
