@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -68,7 +68,7 @@ class NLMTask:
         own, other = self.model.state_dict(), earlier.state_dict()
         blends = [{key: own[key].lerp(other[key], share) for key in own} for share in (0, 0.5, 1)]
 
-        def loss(weights: dict[str, Tensor]) -> float:
+        def loss(weights: Mapping[str, Tensor]) -> float:
             self.model.load_state_dict(weights)
             return self.validate()
 
