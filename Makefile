@@ -10,9 +10,10 @@ export PATH := $(BIN):$(PATH)
 figures: $(READY)
 	$(BIN)/redraft run $(ARGS)
 
-# nbval runs the notebooks as they are; REDRAFT_HOME keeps their results out of figures/.
+# nbval starts from an empty cache, and REDRAFT_HOME keeps its results out of figures/.
 test: lint
 	$(BIN)/pytest -q
+	rm -rf runs/nbval
 	REDRAFT_HOME=$(CURDIR)/runs/nbval $(BIN)/pytest -q --nbval --nbval-current-env notebooks
 
 lint: $(READY)
