@@ -156,7 +156,8 @@ def load_model(path: Path, vocabulary: Vocabulary | None = None) -> Trained:
     tensors, record = load_checkpoint(path)
     if vocabulary is not None and record["vocabulary"] != vocabulary.words:
         raise UserError(f"{path} was trained with another vocabulary than this corpus's.")
-    architecture = Architecture(**record["architecture"])
+    stored = record["architecture"]  # JSON has turned its tuple into a list
+    architecture = Architecture(**stored | {"softmax_cutoffs": tuple(stored["softmax_cutoffs"])})
     vectors = tensors["decoder.embedding"].float()
     model = (
         NeuralEditor(vectors, architecture, Noise(**record["recipe"]["noise"]))
