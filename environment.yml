@@ -11,6 +11,7 @@ dependencies:
   - numba
   - scipy
   - pandas
+  - sacrebleu
   - safetensors
   - smart-open
   - filelock

@@ -97,7 +97,12 @@ def neighbors(
 
 @app.command()
 def train(
-    model: Annotated[str, typer.Argument(help="nlm, editor-kappa0, ...; `all` for Table 1's.")],
+    model: Annotated[
+        str,
+        typer.Argument(
+            help="nlm, editor-kappa0, insdel-caesar, ...; `all` for Table 1's, or `insdel-all`."
+        ),
+    ],
     profile: Profile = "laptop",
     corpus: CorpusPath = None,
     overrides: Overrides = None,
@@ -105,12 +110,17 @@ def train(
     out: Out = None,
 ) -> None:
     """Train a model into the run's cache, going on from its last checkpoint."""
-    from redraft.kit import models
+    from redraft.kit import models, translators
     from redraft.kit.run import Run
 
     this_run = Run(profile, corpus, overrides or [], name, out)
     if this_run.settings.reference_weights:
         raise UserError("This profile uses the reference weights. Train with --profile laptop.")
+    if model.startswith("insdel"):
+        for each in translators.named(this_run, model):
+            minutes = translators.curve_of(this_run, each).minutes.max()
+            print(f"{each}: {minutes:.1f} minutes, in {translators.weights_path(this_run, each)}")
+        return
     for each in models.TABLE_MODELS if model == "all" else [model]:
         done = models.trained(this_run, each)
         print(
@@ -129,10 +139,15 @@ def evaluate(
     out: Out = None,
 ) -> None:
     """Score a model on validation and test, training it first if need be."""
-    from redraft.kit import evaluation
+    from redraft.kit import evaluation, translators
     from redraft.kit.run import Run
 
-    print(evaluation.summary(Run(profile, corpus, overrides or [], name, out), model))
+    this_run = Run(profile, corpus, overrides or [], name, out)
+    if not model.startswith("insdel"):
+        print(evaluation.summary(this_run, model))
+        return
+    for each in translators.named(this_run, model):
+        print(translators.summary(this_run, each), flush=True)
 
 
 def main() -> None:

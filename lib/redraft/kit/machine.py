@@ -11,7 +11,8 @@ import torch
 
 from redraft.kit.paths import CHECKOUT
 
-PACKAGES = "redraft torch numpy scipy numba pandas spacy gensim datasketch kenlm chitchat-dataset"
+PACKAGES = """redraft torch numpy scipy numba pandas spacy gensim datasketch kenlm chitchat-dataset
+sacrebleu"""
 
 
 def hardware(device: torch.device) -> dict[str, Any]:

@@ -141,8 +141,7 @@ def _train(run: Run, name: str, progress: Path, out: Path) -> None:
         "curve": curve,
         "warm_start_curve": earlier,
     }
-    (run.folder / "logs").mkdir(exist_ok=True)
-    pd.DataFrame(curve).to_csv(run.folder / "logs" / f"{name}.csv", index=False)
+    run.log_curve(name, curve)
     save_checkpoint(out, weights_of(task.model), record)
 
 

@@ -8,6 +8,8 @@ NOTEBOOKS = CHECKOUT / "notebooks"
 DATA = CHECKOUT / "data"
 WEIGHTS = DATA / "weights"
 EDITOR_TRIALS = DATA / "editor_trials.csv"
+INSDEL_SCORES = DATA / "insdel_scores.csv"
+INSDEL_CURVES = DATA / "insdel_curves.csv"
 PAPER_NUMBERS = DATA / "papers.csv"
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 
 from redraft.corpus import prepared
@@ -28,6 +29,7 @@ from redraft.neighbors.pairs import EditPairs, PairConfig, is_held_out
 from redraft.neighbors.search import search
 from redraft.training.checkpoint import load_checkpoint
 from redraft.training.devices import choose_device
+from redraft.training.loop import Curve
 
 
 class Run:
@@ -66,8 +68,6 @@ class Run:
                 "The reference weights belong to the default corpus. "
                 "With --corpus, choose the profile laptop, paper or smoke."
             )
-        if self.profile == "paper" and not self.source:
-            raise UserError("The paper profile needs --corpus: see docs/corpus.md for the data.")
 
     def _default_name(self) -> str:
         if not self.source:
@@ -85,8 +85,14 @@ class Run:
         words += ["--corpus", self.source.name] if self.source else []
         return shlex.join(words + [word for o in self.overrides for word in ("--set", o)])
 
+    def log_curve(self, model: str, curve: Curve) -> None:
+        (self.folder / "logs").mkdir(exist_ok=True)
+        pd.DataFrame(curve).to_csv(self.folder / "logs" / f"{model}.csv", index=False)
+
     @cached_property
     def corpus(self) -> Corpus:
+        if self.profile == "paper" and not self.source:
+            raise UserError("The paper profile needs --corpus: see docs/corpus.md for the data.")
         if self.source and self.source.is_dir():
             return Corpus(self.source)
         config = self.settings.corpus

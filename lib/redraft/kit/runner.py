@@ -14,6 +14,8 @@ from redraft.kit import machine
 from redraft.kit.paths import NOTEBOOKS, course_folder
 from redraft.kit.run import Run
 
+WITHOUT_CORPUS = ("11_insertion", "12_insertion_deletion")  # they make their own data
+
 
 def find_notebooks(wanted: list[str], folder: Path) -> list[Path]:
     """Notebooks by number or name, in the course's order. None named means all."""
@@ -38,11 +40,11 @@ def run_notebooks(run: Run, wanted: list[str]) -> None:
     for notebook in notebooks:
         print(f"{notebook.stem} ...", flush=True)
         start = time.perf_counter()
-        if notebook == notebooks[0]:
-            _ = run.corpus  # a bad corpus is then a plain message, not a failed cell
+        # Prepared here, a bad corpus is a plain message, not a failed cell.
+        corpus = None if notebook.stem in WITHOUT_CORPUS else run.corpus.manifest
         _execute(run, notebook)
         minutes = (time.perf_counter() - start) / 60
-        _record(run, notebook.stem, minutes)
+        _record(run, corpus, notebook.stem, minutes)
         print(f"{notebook.stem} took {minutes:.1f} minutes", flush=True)
     print(f"Results are in {run.figures}, and executed notebooks in {run.folder}.")
 
@@ -98,15 +100,22 @@ def _execute(run: Run, notebook: Path) -> None:
         ) from None
 
 
-def _record(run: Run, notebook: str, minutes: float) -> None:
+def _record(run: Run, corpus: dict[str, Any] | None, notebook: str, minutes: float) -> None:
     """Update run.json. Earlier notebooks' minutes are kept if the settings are the same."""
     path = run.figures / "run.json"
     settings = json.loads(json.dumps(dataclasses.asdict(run.settings)))
     settings["corpus"]["vectors"] = Path(settings["corpus"]["vectors"]).name
-    record = {"profile": run.profile, "corpus": run.corpus.manifest, "settings": settings}
     earlier = json.loads(path.read_bytes()) if path.exists() else {}
-    same_run = all(earlier.get(key) == value for key, value in record.items())
-    record |= {
+    # The earlier record may lack a corpus, or the settings of a later release.
+    same_run = (
+        earlier.get("profile") == run.profile
+        and all(settings.get(key) == value for key, value in earlier["settings"].items())
+        and (not corpus or earlier["corpus"] in (None, corpus))
+    )
+    record = {
+        "profile": run.profile,
+        "corpus": corpus or (earlier["corpus"] if same_run else None),
+        "settings": settings,
         "seeds": list(range(run.settings.seed, run.settings.seed + run.settings.seeds)),
         "versions": machine.versions(),
         "commit": machine.commit(),

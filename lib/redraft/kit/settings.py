@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from redraft.corpus.prepare import CorpusConfig
 from redraft.errors import UserError
+from redraft.insdel.recipe import OURS, PAPER, Recipe
 from redraft.neighbors.graph import exact_threshold
 from redraft.neighbors.pairs import PairConfig
 from redraft.prototype.decoder import Architecture
@@ -39,6 +40,27 @@ class EvaluationConfig:
     bootstrap: int = 2000
 
 
+@dataclass(frozen=True)
+class InsdelSteps:
+    caesar_paper: int = 12_000
+    caesar_ours: int = 6_000
+    shift_paper: int = 2_000
+    shift_ours: int = 1_000
+    both: int = 3_000  # the model that also deciphers
+    short: int = 1_500  # ablations and the sweep of p_adv
+
+
+@dataclass(frozen=True)
+class InsdelConfig:
+    paper: Recipe = PAPER
+    ours: Recipe = OURS
+    steps: InsdelSteps = InsdelSteps()
+    seeds: int = 3
+    curve_points: int = 10
+    valid_examples: int = 500
+    test_examples: int = 1000
+
+
 _FOR_LIKELIHOOD = PairConfig(identity_share=0.25, closeness=8.0)
 
 
@@ -51,7 +73,7 @@ class Settings:
     device: str = "auto"
     threads: int = 0  # 0 leaves the choice to PyTorch
     reference_weights: bool = False
-    demo_steps: int = 200  # of the live training in notebooks 05 and 06
+    demo_steps: int = 200  # of the live training in notebooks 05, 06, 11 and 12
     corpus: CorpusConfig = CorpusConfig()
     neighbors: NeighborConfig = NeighborConfig()
     model: Architecture = Architecture()
@@ -63,6 +85,7 @@ class Settings:
     kappa25: EditorRecipe = EditorRecipe(Noise(25.0, 10.0), pairs=_FOR_LIKELIHOOD)
     kappa100: EditorRecipe = EditorRecipe(Noise(100.0, 1.0), pairs=PairConfig(identity_share=0.05))
     evaluation: EvaluationConfig = EvaluationConfig()
+    insdel: InsdelConfig = InsdelConfig()
 
 
 _SCHEDULES = "warm_start nlm nlm_control editor"
@@ -93,6 +116,10 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each(_SCHEDULES, {"weight_decay": 0.0, "clip_norm": 0.0, "validate_every": 5000}),
         **_each("kappa0 kappa25 kappa100", {"pairs.identity_share": 0.1, "pairs.closeness": 0.0}),
         **_each("evaluation", {"valid_sentences": 5000, "test_sentences": 20_000}),
+        **_each("insdel.steps", {"caesar_paper": 200_000, "shift_paper": 200_000}),
+        **_each("insdel.steps", {"caesar_ours": 20_000, "both": 20_000}),
+        "insdel.paper.learning_rate": 1e-3,
+        **_each("insdel", {"curve_points": 40, "valid_examples": 1000}),
     },
     "smoke": {
         "demo_steps": 5,
@@ -103,6 +130,10 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each(_SCHEDULES, {"warmup_steps": 2, "validate_every": 10}),
         **_each("evaluation", {"valid_sentences": 300, "test_sentences": 300}),
         **_each("evaluation", {"samples": 2, "bootstrap": 200}),
+        **_each("insdel.paper.model insdel.ours.model", {"width": 16, "feed_forward": 16}),
+        **_each("insdel.paper.model insdel.ours.model", {"layers": 1, "deletion_layers": 1}),
+        "insdel.steps": InsdelSteps(*[4] * 6),
+        **_each("insdel", {"seeds": 2, "curve_points": 2, "valid_examples": 2, "test_examples": 8}),
     },
 }
 
@@ -111,8 +142,10 @@ _MAY_BE_ZERO = {
     *("seed", "threads", "max_documents", "valid_sentences", "test_sentences", "warm_start.steps"),
     *("dropout", "warmup_steps", "decay_share", "weight_decay", "clip_norm"),
     *("kappa", "closeness", "identity_share"),
+    *("deletion_layers", "tree_share", "reverse_share", "p_adv"),
 }
-_BELOW_ONE = {"dropout", "identity_share"}
+_BELOW_ONE = {"dropout", "identity_share", "reverse_share"}
+_AT_MOST_ONE = {"tree_share", "p_adv"}
 
 
 def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
@@ -121,7 +154,7 @@ def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
         raise UserError(f"There is no profile {profile!r}. Choose from {', '.join(PROFILES)}.")
     settings = Settings()
     for key, value in PROFILES[profile].items():
-        settings = _replace(settings, key, value)
+        settings = replace_setting(settings, key, value)
     kinds = setting_types()
     for override in overrides:
         key, equals, text = (part.strip() for part in override.partition("="))
@@ -129,7 +162,7 @@ def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
             raise UserError(f"There is no setting {key!r}. The nearest is {_nearest(key, kinds)}.")
         if not equals:
             raise UserError(f"--set {key} needs a value: {key}=VALUE.")
-        settings = _replace(settings, key, _parse(key, text, kinds[key]))
+        settings = replace_setting(settings, key, _parse(key, text, kinds[key]))
     exact_threshold(settings.neighbors.max_distance)
     if settings.reference_weights and settings.seeds > 1:
         raise UserError("The reference weights have one seed. For more, use --profile laptop.")
@@ -137,6 +170,10 @@ def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
         raise UserError("The reference weights fix corpus.*. To change it, use --profile laptop.")
     if settings.model.edit_dim % 2:
         raise UserError("model.edit_dim must be even: half for insertions, half for deletions.")
+    for name in ("paper", "ours"):
+        model = getattr(settings.insdel, name).model
+        if model.width % (4 * model.heads):
+            raise UserError(f"insdel.{name}.model.width must be a multiple of 4 times its heads.")
     return settings
 
 
@@ -159,9 +196,9 @@ def _nearest(key: str, keys: Iterable[str]) -> str:
     return max(keys, key=likeness)
 
 
-def _replace(group: Any, key: str, value: Any) -> Any:
+def replace_setting(group: Any, key: str, value: Any) -> Any:
     name, _, rest = key.partition(".")
-    inner = _replace(getattr(group, name), rest, value) if rest else value
+    inner = replace_setting(getattr(group, name), rest, value) if rest else value
     return dataclasses.replace(group, **{name: inner})
 
 
@@ -195,4 +232,6 @@ def _number(key: str, text: str, kind: type) -> Any:
         lower = "at least 0" if zero_allowed else "above 0"
         upper = "finite" if limit == math.inf else "below 1"
         raise UserError(f"{key} must be {lower} and {upper}, not {text}.")
+    if names & _AT_MOST_ONE and value > 1:
+        raise UserError(f"{key} must be at most 1, not {text}.")
     return value

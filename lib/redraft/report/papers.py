@@ -5,8 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 
-def paper_values(file: Path, source: str, corpus: str = "Yelp") -> pd.Series:
-    """What Guu et al. report in one table or section, by quantity."""
+def paper_values(
+    file: Path, source: str, corpus: str = "Yelp", paper: str = "guu2018"
+) -> pd.Series:
+    """What a paper reports in one table or section, by quantity."""
     numbers = pd.read_csv(file, keep_default_na=False)
-    chosen = (numbers.paper == "guu2018") & (numbers.source == source) & (numbers.corpus == corpus)
+    chosen = (numbers.paper == paper) & (numbers.source == source) & (numbers.corpus == corpus)
     return numbers[chosen].set_index("quantity")["value"]

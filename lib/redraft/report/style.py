@@ -18,7 +18,11 @@ MODEL_COLORS = {
     "NeuralEditor(kappa=0)": BLUE,
     "NeuralEditor(kappa=25)": GREEN,
     "NeuralEditor(kappa=100)": SKY,
+    "insertion": ORANGE,
+    "insertion-deletion": BLUE,
+    "insertion, large": PURPLE,
 }
+INSERTED, DELETED = GREEN, RED
 
 
 def use_style() -> None:

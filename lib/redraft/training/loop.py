@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,8 +17,10 @@ from torch import Tensor, nn
 from redraft.errors import UserError
 from redraft.progress import progress
 from redraft.training.checkpoint import load_checkpoint, save_checkpoint
+from redraft.training.muon import Muon
 
 Curve = list[dict[str, float]]
+Optimizers = dict[str, torch.optim.Optimizer]
 
 
 @dataclass(frozen=True)
@@ -59,17 +61,27 @@ class Task(Protocol):
 
 
 def fit(
-    task: Task, schedule: Schedule, seed: int, checkpoint: Path | None = None, label: str = ""
+    task: Task,
+    schedule: Schedule,
+    seed: int,
+    checkpoint: Path | None = None,
+    label: str = "",
+    *,
+    keep_best: bool = True,
+    clip_apart: Sequence[nn.Module] = (),
+    muon: Sequence[nn.Parameter] = (),
+    measure: Callable[[], dict[str, float]] = dict,
 ) -> Curve:
-    """Train, and leave the model with its best weights on validation. Returns the curve.
+    """Train, and leave the model with its best weights on validation, or else its last.
 
-    Each validation rewrites `checkpoint`, and training goes on from it if it exists.
+    Returns the curve, to which `measure` can add columns. Each validation rewrites `checkpoint`,
+    and training goes on from it if it exists. The gradients of the modules in `clip_apart` are
+    clipped each by its own norm, so that one cannot slow another. The matrices in `muon` are
+    trained by Muon, and all else by AdamW.
     """
     model = task.model
-    optimizer = torch.optim.AdamW(
-        model.parameters(), betas=(0.9, 0.99), weight_decay=schedule.weight_decay, fused=True
-    )
-    best, curve = _resume(checkpoint, model, optimizer)
+    optimizers = _optimizers(model, muon, schedule)
+    best, curve = _resume(checkpoint, model, optimizers)
     done = int(curve[-1]["step"]) if curve else 0
     batches = islice(task.batches(schedule, seed), done, schedule.steps)
     losses, tokens, clock = [], 0, _Clock(curve)
@@ -79,14 +91,16 @@ def fit(
             # Seeding every step leaves no random state to be saved or restored.
             rng = np.random.default_rng([seed, step, 1])
             torch.manual_seed(int(rng.integers(2**62)))
-            optimizer.param_groups[0]["lr"] = schedule.rate(step)
 
             loss = task.loss(batch, rng)
-            optimizer.zero_grad()
+            model.zero_grad()
             (loss.nats / schedule.batch_size).backward()
             if schedule.clip_norm:
-                nn.utils.clip_grad_norm_(model.parameters(), schedule.clip_norm)
-            optimizer.step()
+                for part in clip_apart or [model]:
+                    nn.utils.clip_grad_norm_(part.parameters(), schedule.clip_norm)
+            for optimizer in optimizers.values():
+                optimizer.param_groups[0]["lr"] = schedule.rate(step)
+                optimizer.step()
 
             losses.append(loss.nats.detach())
             tokens += loss.tokens
@@ -95,16 +109,28 @@ def fit(
             train, valid = _total(losses, step) / tokens, task.validate()
             if not math.isfinite(valid):
                 raise UserError(f"The validation loss is not finite at step {step}.")
-            if all(valid < point["valid"] for point in curve):
+            if keep_best and all(valid < point["valid"] for point in curve):
                 best = {name: value.clone() for name, value in model.state_dict().items()}
-            curve.append({"step": step, "train": train, "valid": valid} | clock.read(tokens))
+            point = {"step": step, "train": train, "valid": valid}
+            curve.append(point | measure() | clock.read(tokens))
             bar.set_postfix(train=f"{train:.3f}", valid=f"{valid:.3f}")
             if checkpoint:
-                _save(checkpoint, model, optimizer, best, curve)
+                _save(checkpoint, model, optimizers, best, curve)
             losses, tokens = [], 0
     model.load_state_dict(best or model.state_dict())
     model.eval()
     return curve
+
+
+def _optimizers(model: nn.Module, muon: Sequence[nn.Parameter], schedule: Schedule) -> Optimizers:
+    matrices, decay = set(muon), schedule.weight_decay
+    rest = [weight for weight in model.parameters() if weight not in matrices]
+    optimizers: Optimizers = {
+        "adam": torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=decay, fused=True)
+    }
+    if muon:
+        optimizers["muon"] = Muon(muon, schedule.learning_rate, decay)
+    return optimizers
 
 
 def _total(losses: list[Tensor], last_step: int) -> float:
@@ -137,18 +163,19 @@ class _Clock:
 def _save(
     path: Path,
     model: nn.Module,
-    optimizer: torch.optim.Optimizer,
+    optimizers: Optimizers,
     best: dict[str, Tensor],
     curve: Curve,
 ) -> None:
     groups = {"model": model.state_dict(), "best": best}
-    groups |= {f"adam{number}": state for number, state in optimizer.state_dict()["state"].items()}
+    for kind, optimizer in optimizers.items():
+        groups |= {f"{kind}{n}": state for n, state in optimizer.state_dict()["state"].items()}
     flat = {f"{group}/{name}": value for group in groups for name, value in groups[group].items()}
     save_checkpoint(path, flat, {"curve": curve})
 
 
 def _resume(
-    path: Path | None, model: nn.Module, optimizer: torch.optim.Optimizer
+    path: Path | None, model: nn.Module, optimizers: Optimizers
 ) -> tuple[dict[str, Tensor], Curve]:
     if path is None or not path.exists():
         return {}, []
@@ -158,7 +185,8 @@ def _resume(
         group, name = key.split("/")
         groups.setdefault(group, {})[name] = value
     model.load_state_dict(groups.pop("model"))
-    best = groups.pop("best")
-    state = {int(group.removeprefix("adam")): values for group, values in groups.items()}
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    best = groups.pop("best", {})
+    for kind, optimizer in optimizers.items():
+        state = {int(key.removeprefix(kind)): groups[key] for key in groups if key.startswith(kind)}
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     return best, record["curve"]

@@ -1,0 +1,1 @@
+"""The Insertion-Deletion Transformer of Ruis et al. 2020."""

@@ -1,0 +1,129 @@
+"""What the two models are taught: the tokens that each slot lacks, and the tokens to delete.
+
+`rows` are complete examples. `kept` is True at those of their tokens that are on the canvas, the
+markers always among them and the padding never.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from redraft.insdel.canvas import END, PAD, is_symbol, mark_insertions, side_of
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
+
+
+def random_subset(
+    rows: Int[Tensor, "batch token"], side: Int[Tensor, "batch 1"]
+) -> Bool[Tensor, "batch token"]:
+    """Keep k of the side's n symbols: k is uniform from 0 to n, and so is the subset given k."""
+    optional = is_symbol(rows) & (side_of(rows) == side)
+    count = (torch.rand(side.shape, device=rows.device) * (optional.sum(1, True) + 1)).long()
+    order = torch.rand(rows.shape, device=rows.device).masked_fill(~optional, 2).argsort(1)
+    return (rows != PAD) & (~optional | (order.argsort(1) < count))
+
+
+def tree_subset(
+    rows: Int[Tensor, "batch token"], side: Int[Tensor, "batch 1"]
+) -> Bool[Tensor, "batch token"]:
+    """Keep what a decoder has written after some steps of filling every gap near its middle."""
+    optional = is_symbol(rows) & (side_of(rows) == side)
+    levels = optional.sum(1, True).float().log2().floor() + 1
+    steps = (torch.rand(side.shape, device=rows.device) * (levels + 1)).long()
+    kept = (rows != PAD) & ~optional
+    for step in range(rows.shape[1].bit_length()):
+        slot = kept.cumsum(1)
+        jitter = 2 * torch.rand(rows.shape, device=rows.device)
+        distance = (distance_from_middle(kept) + jitter).masked_fill(kept | ~optional, math.inf)
+        nearest = distance.new_zeros(len(rows), rows.shape[1] + 1)
+        nearest.scatter_reduce_(1, slot, distance, "amin", include_self=False)
+        kept = kept | (optional & (distance == nearest.gather(1, slot)) & (step < steps))
+    return kept
+
+
+def leftmost_in_runs(
+    rows: Int[Tensor, "batch token"], kept: Bool[Tensor, "batch token"]
+) -> Bool[Tensor, "batch token"]:
+    """The same canvas, read as holding the first tokens of each run of equal ones."""
+    starts = rows != rows.roll(1, 1)
+    run, place = starts.cumsum(1) - 1, torch.arange(rows.shape[1], device=rows.device)
+    kept_in_run = torch.zeros_like(rows).scatter_add_(1, run, kept.long()).gather(1, run)
+    return place - (place * starts).cummax(1).values < kept_in_run
+
+
+def distance_from_middle(kept: Bool[Tensor, "batch token"]) -> Float[Tensor, "batch token"]:
+    """How far each missing token lies from the middle of its gap."""
+    place = torch.arange(kept.shape[1], device=kept.device)
+    before = torch.where(kept, place, 0).cummax(1).values
+    after = torch.where(kept, place, len(place)).flip(1).cummin(1).values.flip(1)
+    return (place - (before + after) / 2).abs()
+
+
+def slot_targets(
+    rows: Int[Tensor, "batch token"],
+    kept: Bool[Tensor, "batch token"],
+    symbols: int,
+    temperature: float,
+) -> Float[Tensor, "batch slot symbol"]:
+    """For each slot, a distribution over the tokens of its gap, or END if the gap is empty.
+
+    An infinite temperature gives the uniform loss, and a finite one the balanced-tree loss.
+    """
+    missing = ~kept & (rows != PAD)
+    slot = kept.cumsum(1) * missing  # the number of the next token on the canvas
+    # Rounding down takes the same half from all tokens of an even gap. The softmax ignores that,
+    # and its largest term is then 1, however low the temperature.
+    weight = torch.exp(-distance_from_middle(kept).floor() / temperature) * missing
+    targets = weight.new_zeros(len(rows), int(kept.sum(1).max()), symbols)
+    targets.flatten(1).scatter_add_(1, slot * symbols + rows, weight)  # repeats add up
+    targets[..., END] = targets.sum(2) == 0
+    return targets / targets.sum(2, keepdim=True)
+
+
+def right_choices(
+    rows: Int[Tensor, "batch token"], kept: Bool[Tensor, "batch token"], symbols: int
+) -> Bool[Tensor, "batch slot symbol"]:
+    """True for every token of a slot's gap, and for END where the gap is empty."""
+    return slot_targets(rows, kept, symbols, math.inf) > 0
+
+
+def wrong_for_slot(
+    canvas: Int[Tensor, "batch slot"],
+    choices: Int[Tensor, "batch slot"],
+    right: Bool[Tensor, "batch slot symbol"],
+) -> Bool[Tensor, "batch longer"]:
+    """The slot rule: delete each new token that is not in the gap of the slot that it went into."""
+    return mark_insertions(canvas, choices, ~right.gather(2, choices[..., None]).squeeze(2))
+
+
+def outside_subsequence(
+    proposal: Int[Tensor, "batch longer"], rows: Int[Tensor, "batch token"]
+) -> Bool[Tensor, "batch longer"]:
+    """The subsequence rule: delete the fewest tokens that leave a subsequence of the example.
+
+    Of several such choices, it takes the one that keeps the earliest tokens.
+    """
+    tagged, tagged_rows = (3 * each + side_of(each) for each in (proposal, rows))
+    match = (tagged[:, :, None] == tagged_rows[:, None]) & (rows != PAD)[:, None]
+    # Read from the right, so that a running maximum fills a whole row of the table at once:
+    # common[i][:, j] is the length of a longest subsequence common to the last i and the last j.
+    match = match.flip(1, 2)
+    common = [rows.new_zeros(len(rows), rows.shape[1] + 1)]
+    for matches in match.unbind(1):
+        longer = torch.nn.functional.pad((common[-1][:, :-1] + 1) * matches, (1, 0))
+        common.append(torch.maximum(common[-1], longer).cummax(1).values)
+
+    place = torch.arange(rows.shape[1], device=rows.device)
+    left = torch.full_like(rows[:, :1], rows.shape[1])  # tokens of the example not yet passed
+    needed, keep = common.pop().gather(1, left), []
+    for matches in reversed(match.unbind(1)):
+        after = torch.where(matches & (place < left), place, -1).amax(1, keepdim=True)
+        fits = (after >= 0) & (common.pop().gather(1, after.clamp(min=0)) + 1 == needed)
+        left, needed = torch.where(fits, after, left), needed - fits.long()
+        keep.append(fits)
+    return ~torch.cat(keep, 1) & (proposal != PAD)

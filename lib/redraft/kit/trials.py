@@ -1,0 +1,102 @@
+"""Every training of the Insertion-Deletion Transformer that the notebooks report, by name."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+import torch
+
+from redraft.insdel.canvas import Symbols
+from redraft.insdel.model import InsertionDeletion
+from redraft.insdel.recipe import PAPER, Recipe
+from redraft.insdel.tasks import LETTERS, TASKS, longest
+from redraft.kit.settings import Settings, replace_setting
+
+INSERTION_ONLY = {"model.deletion_layers": 0}
+# Each undoes one change of `ours`, by giving these settings the `paper` recipe's values.
+INSERTION_ABLATIONS = {
+    "fractional-positions": ["model.positions", "model.rotary"],
+    "rotary": ["model.rotary"],
+    "convolution": ["model.convolution"],
+    "query-key-norm": ["model.query_key_norm"],
+    "large-embeddings": ["model.embedding_scale"],
+    "muon": ["optimizer", "learning_rate", "weight_decay"],
+    "tree-canvases": ["objective.tree_share"],
+    "leftmost-repeats": ["objective.leftmost_repeats"],
+    "low-temperature": ["objective.temperature"],
+}
+DELETION_ABLATIONS = {
+    "reading-inserter": ["model.deleter_reads_inserter", "model.deletion_layers"],
+    "subsequence-rule": ["objective.deletion_rule"],
+}
+P_ADV = (0.0, 0.1, 0.3, 0.6)
+
+
+@dataclass(frozen=True)
+class Trial:
+    study: str  # the question that it helps to answer
+    task: str
+    recipe_name: str
+    recipe: Recipe
+    steps: int
+    points: int  # of its learning curve
+    seed: int
+    variant: str = ""
+
+    def varied(self, study: str, variant: str, changes: dict[str, Any]) -> Trial:
+        recipe = self.recipe
+        for key, value in changes.items():
+            recipe = replace_setting(recipe, key, value)
+        return dataclasses.replace(self, study=study, variant=variant, recipe=recipe)
+
+
+def plan(settings: Settings) -> dict[str, Trial]:
+    """Trials that differ only in their names share one training, through the cache."""
+    config, trials = settings.insdel, {}
+    seeds = settings.seeds if settings.seeds > 1 else config.seeds
+    for task in TASKS:
+        for recipe, suffix in (("ours", ""), ("paper", "-paper")):
+            steps = getattr(config.steps, f"{task.removesuffix('-disjoint')}_{recipe}")
+            for number in range(seeds):
+                name = f"insdel-{task}{suffix}" + (f"-repeat{number}" if number else "")
+                trials[name] = Trial(
+                    *("tables", task, recipe, getattr(config, recipe), steps),
+                    *(config.curve_points, settings.seed + number),
+                )
+
+    def add(name: str, study: str, variant: str, changes: dict[str, Any], steps: int = 0) -> None:
+        trial = trials[name].varied(study, variant, changes)
+        shortened = dataclasses.replace(trial, steps=steps, points=1)
+        trials[f"{name}-{variant}"] = shortened if steps else trial
+
+    short = config.steps.short
+    add("insdel-caesar", "reverse", "both", {"objective.reverse_share": 0.5}, config.steps.both)
+    add("insdel-caesar", "ablation", "short", {}, short)
+    for ablations, rest in ((INSERTION_ABLATIONS, INSERTION_ONLY), (DELETION_ABLATIONS, {})):
+        for change, keys in ablations.items():
+            undone = {key: attrgetter(key)(PAPER) for key in keys}
+            add("insdel-caesar", "ablation", f"no-{change}", undone | rest, short)
+    uniform = {"objective.loss": "uniform"} | INSERTION_ONLY
+    add("insdel-caesar", "ablation", "uniform-loss", uniform, short)
+    for name, steps in (("insdel-caesar", short), ("insdel-shift-paper", 0)):
+        for p_adv in P_ADV:
+            add(name, "p_adv", f"p-adv-{p_adv:g}", {"objective.p_adv": p_adv}, steps)
+    for name in ("insdel-caesar", "insdel-caesar-paper", "insdel-shift-paper"):
+        add(name, "size", "large", _as_large_as_both_stacks(trials[name]))
+    return trials
+
+
+def _as_large_as_both_stacks(trial: Trial) -> dict[str, Any]:
+    """One stack with the layers of both, and feed-forward layers widened to make up the rest."""
+    both = trial.recipe.model
+    one = dataclasses.replace(both, layers=both.layers + both.deletion_layers, deletion_layers=0)
+    with torch.random.fork_rng([]):
+        sizes = [
+            InsertionDeletion(each, len(Symbols(LETTERS)), longest(trial.task)).size()
+            for each in (both, one)
+        ]
+    units = round((sizes[0] - sizes[1]) / (one.layers * (2 * one.width + 1)))
+    return {"model": dataclasses.replace(one, feed_forward=one.feed_forward + units)}

@@ -1,0 +1,138 @@
+"""Ruis et al.'s Tables 2 and 3, and our studies around them, from the records of all trials."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+from redraft.insdel.translator import INSERTION, INSERTION_DELETION
+from redraft.report.style import BLACK, GREY, MODEL_COLORS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+DECODERS = [INSERTION, INSERTION_DELETION]
+TASK_TITLES = {"shift": "Shift", "shift-disjoint": "Shift, no overlap", "caesar": "Caesar"}
+# Where deletion changes nothing the two lines coincide, and both must stay visible.
+LINES = {INSERTION: {"lw": 4.5, "marker": "o", "ms": 8}, INSERTION_DELETION: {"marker": "."}}
+
+
+def bleu_table(scores: pd.DataFrame, task: str, paper: pd.Series | None = None) -> pd.DataFrame:
+    """Means and standard deviations over seeds. `paper` holds the authors' BLEU by model."""
+    rows = scores[(scores.study == "tables") & (scores.task == task)]
+    table = rows.groupby(["model", "recipe"], as_index=False).agg(
+        bleu=("bleu", "mean"),
+        bleu_std=("bleu", "std"),
+        exact_match=("exact_match", "mean"),
+        exact_match_std=("exact_match", "std"),
+        seeds=("seed", "size"),
+        steps=("steps", "first"),
+        cpu_minutes=("cpu_minutes", "mean"),
+    )
+    table["paper"] = float("nan") if paper is None else table.model.map(paper)
+    table["signature"] = rows.signature.iloc[0]
+    return table.sort_values(["recipe", "model"], ascending=[False, True], ignore_index=True)
+
+
+def deletion_gains(scores: pd.DataFrame) -> pd.DataFrame:
+    """BLEU with deletion less BLEU without, paired by seed, since both share an insertion stack."""
+    rows = scores[scores.study == "tables"]
+    bleu = rows.pivot(index=["task", "recipe", "seed"], columns="model", values="bleu")
+    gain = (bleu[INSERTION_DELETION] - bleu[INSERTION]).groupby(["task", "recipe"])
+    return gain.agg(gain="mean", spread="std", least="min", most="max").reset_index()
+
+
+def verdict(gain: float, spread: float, needed: float) -> str:
+    if pd.isna(spread):
+        return "not tested"  # one seed has no spread
+    if gain <= spread:
+        return "not reproduced"
+    return "reproduced" if gain >= needed else "same direction"
+
+
+def _plot_decoders(axis: Axes, points: pd.DataFrame, x: str, y: str) -> None:
+    """The mean of `y` for each model, with a band from its least to its greatest."""
+    for model, own in points.groupby("model"):
+        values, color = own.groupby(x)[y], MODEL_COLORS[str(model)]
+        axis.plot(values.mean(), color=color, label=model, **LINES.get(str(model), {"ls": "--"}))
+        axis.fill_between(
+            values.min().index, values.min(), values.max(), color=color, alpha=0.15, lw=0
+        )
+
+
+def panels(points: pd.DataFrame, x: str, y: str, columns: int, **labels: str) -> Figure:
+    """A plot for each value of the column `panel`, with a line for each `model`."""
+    groups = points.groupby("panel", sort=False)
+    rows = -(-len(groups) // columns)
+    figure, _ = plt.subplots(rows, columns, figsize=(1 + 3.6 * columns, 0.9 + 2.9 * rows))
+    for axis, (title, own) in zip(figure.axes, groups, strict=True):
+        _plot_decoders(axis, own, x, y)
+        axis.set_title(str(title))
+    figure.supxlabel(labels["xlabel"], size=12)
+    figure.supylabel(labels["ylabel"], size=12)
+    lines = {line.get_label(): line for axis in figure.axes for line in axis.lines}
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=len(lines))
+    return figure
+
+
+def panel_titles(table: pd.DataFrame) -> pd.Series:
+    return table.task.map(TASK_TITLES) + ": " + table.recipe + " recipe"
+
+
+def learning_curves(curves: pd.DataFrame) -> pd.DataFrame:
+    """Validation BLEU of the tables' trainings, and of the large insertion models beside them."""
+    keys = ["study", "task", "recipe", "seed", "step"]
+    points = curves[curves.study.isin(["tables", "size"])].melt(keys, DECODERS, "model", "bleu")
+    points.loc[points.study == "size", "model"] = "insertion, large"
+    points = points.dropna().sort_values("recipe", ascending=False, kind="stable")
+    return points.assign(panel=panel_titles(points)).drop(columns="study")
+
+
+def ablation_figure(table: pd.DataFrame) -> Figure:
+    """The first row is the whole recipe."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 1.2 + 0.34 * len(table)), sharey=True)
+    colors = [MODEL_COLORS[INSERTION]] + [GREY] * (len(table) - 1)
+    measures = {"test BLEU": table.bleu, "exact match (%)": 100 * table.exact_match}
+    for axis, (label, values) in zip(axes, measures.items(), strict=True):
+        axis.bar_label(axis.barh(table.variant, values, color=colors), fmt="%.1f", padding=3)
+        axis.set(xlabel=label, xlim=(0, 115), xticks=range(0, 101, 25))
+    axes[0].invert_yaxis()
+    return figure
+
+
+def steps_figure(table: pd.DataFrame) -> Figure:
+    figure, axis = plt.subplots()
+    lengths = table.length.drop_duplicates().sort_values()
+    axis.plot(lengths, lengths + 1, c=GREY, ls=":", label="left to right: n + 1")
+    _plot_decoders(axis, table, "length", "steps")
+    best = table.groupby("length").balanced_tree.first()
+    axis.step(best.index, best, where="mid", c=BLACK, lw=1.5, label="balanced tree: ⌊log₂ n⌋ + 2")
+    axis.set(xlabel="target length n (letters)", ylabel="steps, with the last that changes nothing")
+    axis.set_ylim(0, 14)
+    axis.legend(loc="lower right", ncols=2)
+    return figure
+
+
+def penalty_figure(sweep: pd.DataFrame) -> Figure:
+    figure, axes = plt.subplots(1, 2, figsize=(10, 3.6))
+    measures = {"bleu": "validation BLEU", "length_ratio": "output length / target length"}
+    for axis, (column, label) in zip(axes, measures.items(), strict=True):
+        for recipe, own in sweep.groupby("recipe"):
+            style = {"ls": "--", "marker": "s"} if recipe == "paper" else {"marker": "o"}
+            color = MODEL_COLORS[INSERTION]
+            axis.plot(own.end_penalty, own[column], c=color, label=f"{recipe} recipe", **style)
+        axis.set(xlabel="end-of-slot penalty (nats)", ylabel=label, ylim=0)
+    axes[1].axhline(1, c=GREY, lw=1, zorder=0)
+    axes[1].legend(title="Caesar, insertion only", handlelength=3)
+    return figure
+
+
+def recovery_figure(recovery: pd.DataFrame) -> Figure:
+    points = recovery.assign(panel=recovery.damage + ": " + recovery.recipe + " recipe")
+    labels = {"xlabel": "letters damaged", "ylabel": "Caesar outputs exactly right (%)"}
+    figure = panels(points, "letters", "exact_percent", 3, **labels)
+    plt.setp(figure.axes, ylim=(-5, 105), xticks=points.letters.unique())
+    return figure

@@ -1,0 +1,50 @@
+"""Muon (Jordan et al. 2024): momentum for a matrix, with its singular values set near 1.
+
+`torch.optim.Muon` makes the same update, but in bfloat16 and a matrix at a time. On a CPU without
+bfloat16 that costs more than the rest of a small model's step.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
+
+MOMENTUM = 0.9
+
+
+def orthogonalize(matrices: Float[Tensor, "count m n"]) -> Float[Tensor, "count m n"]:
+    """Five Newton-Schulz steps. Each applies an odd polynomial to the singular values."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalize(matrices.mT).mT  # the smaller Gram matrix
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for _ in range(5):
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return matrices
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, matrices: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        for shape in {weight.shape for weight in group["params"]}:
+            weights = [weight for weight in group["params"] if weight.shape == shape]
+            directions = []
+            for weight in weights:
+                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                velocity.mul_(MOMENTUM).add_(weight.grad)
+                directions.append(weight.grad + MOMENTUM * velocity)  # Nesterov's look ahead
+            size = 0.2 * max(shape) ** 0.5  # about that of AdamW's update, so one rate serves both
+            for weight, update in zip(weights, orthogonalize(torch.stack(directions)), strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.add_(update, alpha=-group["lr"] * size)
