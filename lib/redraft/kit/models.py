@@ -32,6 +32,7 @@ from redraft.training.loop import Schedule, Task, fit
 NLMS = ("warm-start", "nlm", "nlm-control")
 EDITORS = ("editor-kappa0", "editor-kappa25", "editor-kappa100")
 MODELS = NLMS + EDITORS
+SHIPPED = tuple(name for name in MODELS if name != "warm-start")
 TABLE_MODELS = ("nlm", "nlm-control", "editor-kappa0", "editor-kappa25")
 # Each validation of an editor scores every neighbour of these, so it has to stay small.
 EDITOR_VALID_SENTENCES = 2000

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -13,9 +14,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def save_table(run: Run, stem: str, table: pd.DataFrame) -> None:
-    with atomic(run.figures / f"{stem}.csv") as partial:
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    with atomic(path) as partial:
         table.to_csv(partial, index=False, float_format="%.6g", lineterminator="\n")
+
+
+def save_table(run: Run, stem: str, table: pd.DataFrame) -> None:
+    write_csv(run.figures / f"{stem}.csv", table)
 
 
 def save_figure(run: Run, stem: str, figure: Figure, plotted: pd.DataFrame) -> None:

@@ -27,10 +27,7 @@ from redraft.report.bleu import sacre_bleu
 from redraft.training.checkpoint import load_checkpoint, save_checkpoint
 
 ALL = "insdel-all"
-SHIPPED = (
-    *("insdel-caesar", "insdel-shift", "insdel-caesar-both"),
-    *("insdel-caesar-paper", "insdel-shift-paper"),
-)
+SHIPPED = ("insdel-caesar", "insdel-shift", "insdel-caesar-both", "insdel-caesar-paper")
 
 
 def splits_of(run: Run, task: str) -> Splits:

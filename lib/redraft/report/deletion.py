@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 DECODERS = [INSERTION, INSERTION_DELETION]
 TASK_TITLES = {"shift": "Shift", "shift-disjoint": "Shift, no overlap", "caesar": "Caesar"}
 # Where deletion changes nothing the two lines coincide, and both must stay visible.
-LINES = {INSERTION: {"lw": 4.5, "marker": "o", "ms": 8}, INSERTION_DELETION: {"marker": "."}}
+LINES: dict[str, Any] = {
+    INSERTION: {"lw": 4.5, "marker": "o", "ms": 8},
+    INSERTION_DELETION: {"marker": "."},
+}
 
 
 def bleu_table(scores: pd.DataFrame, task: str, paper: pd.Series | None = None) -> pd.DataFrame:
@@ -63,7 +66,9 @@ def _plot_decoders(axis: Axes, points: pd.DataFrame, x: str, y: str) -> None:
         )
 
 
-def panels(points: pd.DataFrame, x: str, y: str, columns: int, **labels: str) -> Figure:
+def panels(
+    points: pd.DataFrame, x: str, y: str, xlabel: str, ylabel: str, columns: int = 3
+) -> Figure:
     """A plot for each value of the column `panel`, with a line for each `model`."""
     groups = points.groupby("panel", sort=False)
     rows = -(-len(groups) // columns)
@@ -71,15 +76,11 @@ def panels(points: pd.DataFrame, x: str, y: str, columns: int, **labels: str) ->
     for axis, (title, own) in zip(figure.axes, groups, strict=True):
         _plot_decoders(axis, own, x, y)
         axis.set_title(str(title))
-    figure.supxlabel(labels["xlabel"], size=12)
-    figure.supylabel(labels["ylabel"], size=12)
-    lines = {line.get_label(): line for axis in figure.axes for line in axis.lines}
+    figure.supxlabel(xlabel, size=12)
+    figure.supylabel(ylabel, size=12)
+    lines = {str(line.get_label()): line for axis in figure.axes for line in axis.lines}
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=len(lines))
     return figure
-
-
-def panel_titles(table: pd.DataFrame) -> pd.Series:
-    return table.task.map(TASK_TITLES) + ": " + table.recipe + " recipe"
 
 
 def learning_curves(curves: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +89,8 @@ def learning_curves(curves: pd.DataFrame) -> pd.DataFrame:
     points = curves[curves.study.isin(["tables", "size"])].melt(keys, DECODERS, "model", "bleu")
     points.loc[points.study == "size", "model"] = "insertion, large"
     points = points.dropna().sort_values("recipe", ascending=False, kind="stable")
-    return points.assign(panel=panel_titles(points)).drop(columns="study")
+    titles = points.task.map(TASK_TITLES) + ": " + points.recipe + " recipe"
+    return points.assign(panel=titles).drop(columns="study")
 
 
 def ablation_figure(table: pd.DataFrame) -> Figure:
@@ -132,7 +134,6 @@ def penalty_figure(sweep: pd.DataFrame) -> Figure:
 
 def recovery_figure(recovery: pd.DataFrame) -> Figure:
     points = recovery.assign(panel=recovery.damage + ": " + recovery.recipe + " recipe")
-    labels = {"xlabel": "letters damaged", "ylabel": "Caesar outputs exactly right (%)"}
-    figure = panels(points, "letters", "exact_percent", 3, **labels)
+    figure = panels(points, "letters", "exact_percent", "letters damaged", "exactly right (%)")
     plt.setp(figure.axes, ylim=(-5, 105), xticks=points.letters.unique())
     return figure

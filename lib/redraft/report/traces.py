@@ -40,18 +40,17 @@ def trace_table(trace: Trace) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["step", "place", "token", "inserted", "deleted"])
 
 
-def _draw_row(axis: Axes, y: float, tokens: list[str], states: list[str], x: float = 0) -> None:
+def _draw_row(axis: Axes, y: float, tokens: list[str], states: list[str]) -> None:
     for place, (token, state) in enumerate(zip(tokens, states, strict=True)):
         color = {"inserted": INSERTED, "deleted": DELETED}.get(state)
         if color:
-            box = FancyBboxPatch((x + place - 0.3, y - 0.28), 0.6, 0.56, "round,pad=0.1", lw=1.5)
+            box = FancyBboxPatch((place - 0.3, y - 0.28), 0.6, 0.56, "round,pad=0.1", lw=1.5)
             box.set(edgecolor=color, facecolor=color + "33")
             axis.add_patch(box)
         if state == "deleted":
-            axis.plot([x + place - 0.35, x + place + 0.35], [y + 0.33, y - 0.33], c=DELETED, lw=1.2)
-        marker = token in MARKERS
-        style = {"size": 8, "color": GREY} if marker else {"size": 13, "color": BLACK}
-        axis.text(x + place, y, token, ha="center", va="center", parse_math=False, **style)
+            axis.plot([place - 0.35, place + 0.35], [y + 0.33, y - 0.33], c=DELETED, lw=1.2)
+        size, ink = (8, GREY) if token in MARKERS else (13, BLACK)
+        axis.text(place, y, token, size=size, c=ink, ha="center", va="center", parse_math=False)
 
 
 def _blank_axis(columns: float, labels: dict[float, str], column_inches: float) -> Axes:
