@@ -1,9 +1,12 @@
 import random
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+
+from redraft.kit import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -40,3 +43,16 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("REDRAFT_HOME", str(tmp_path))
     torch.manual_seed(0)
     return tmp_path
+
+
+@pytest.fixture
+def redraft(monkeypatch):
+    """Run the command line. Returns 0, or the message that it exits with."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["redraft", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return stopped.value.code
+
+    return call

@@ -16,24 +16,11 @@ from conftest import ROOT
 
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
-from redraft.kit import cli, evaluation, models
+from redraft.kit import evaluation, models
 from redraft.kit.downloads import fetch_member
 from redraft.kit.run import Run
 from redraft.kit.settings import PROFILES, load_settings, setting_types
 from redraft.report.perplexity import TABLE1
-
-
-@pytest.fixture
-def redraft(monkeypatch):
-    """Run the command line. Returns 0, or the message that it exits with."""
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["redraft", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        return stopped.value.code
-
-    return call
 
 
 @pytest.mark.parametrize(
@@ -52,6 +39,8 @@ def redraft(monkeypatch):
         ("neighbors.max_distance=2", "distance"),
         ("kappa25.noise.epsilon=11", "epsilon"),
         ("device=cuda:99", "GPUs"),
+        ("insdel.ours.objective.p_adv=1.5", "at most 1"),
+        ("insdel.paper.model.heads=3", "multiple of 4 times its heads"),
         ("seeds=2", "one seed"),
         ("corpus.entities=true", "--profile laptop"),
     ],
@@ -133,13 +122,19 @@ def test_seeds_give_table1_a_spread(corpus_file, home):
     assert table.paper.isna().tolist() == [False] * 7 + [True]
 
 
-def test_training_and_evaluation_need_only_the_core_packages(redraft, corpus_file, home):
+@pytest.mark.parametrize(
+    "model, report",
+    [("editor-kappa25", "importance"), ("insdel-shift", "insertion-deletion: BLEU")],
+)
+def test_training_and_evaluation_need_only_the_core_packages(
+    redraft, corpus_file, home, model, report
+):
     assert redraft("prepare", corpus_file, "--out", home / "ready") == 0
     absent = "spacy gensim kenlm datasketch matplotlib papermill IPython ipywidgets jaxtyping "
-    absent += "smart_open pooch chitchat_dataset"
+    absent += "smart_open pooch chitchat_dataset sacrebleu"
     script = f"import sys, runpy; sys.modules.update(dict.fromkeys({absent.split()}))\n"
     script += "runpy.run_module('redraft', run_name='__main__')"
-    arguments = ["evaluate", "editor-kappa25", "--profile", "smoke", "--corpus", home / "ready"]
+    arguments = ["evaluate", model, "--profile", "smoke", "--corpus", home / "ready"]
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments],
         env=os.environ | {"PYTHONPATH": str(ROOT / "lib")},
@@ -147,8 +142,8 @@ def test_training_and_evaluation_need_only_the_core_packages(redraft, corpus_fil
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "editor-kappa25, importance" in done.stdout
-    assert (home / "runs" / "smoke-ready" / "logs" / "editor-kappa25.csv").exists()
+    assert f"{model}, {report}" in done.stdout
+    assert (home / "runs" / "smoke-ready" / "logs" / f"{model}.csv").exists()
 
 
 @pytest.mark.parametrize("method", ["exact", "lsh"])
@@ -200,3 +195,14 @@ def test_a_download_is_checked(tmp_path):
         finally:
             server.shutdown()
     assert fetched.read_text() == "the 1 2\n"
+
+
+def test_the_paper_profile_needs_a_corpus_only_for_the_first_paper(redraft, home):
+    write_notebook(home / "notebooks" / "01_corpus.ipynb", "pass")
+    write_notebook(home / "notebooks" / "11_insertion.ipynb", "pass")
+    assert "needs --corpus" in redraft("run", "1", "--profile", "paper")
+    assert "needs --corpus" in redraft("train", "nlm", "--profile", "paper")
+    assert redraft("run", "11", "--profile", "paper") == 0
+    record = json.loads((home / "figures/paper/run.json").read_text())
+    assert record["corpus"] is None
+    assert record["settings"]["insdel"]["steps"]["caesar_paper"] == 200_000

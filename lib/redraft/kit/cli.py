@@ -150,6 +150,29 @@ def evaluate(
         print(translators.summary(this_run, each), flush=True)
 
 
+@app.command()
+def edit(
+    sentence: str,
+    insert: Annotated[list[str] | None, typer.Option(metavar="WORD", help="A word to add.")] = None,
+    delete: Annotated[
+        list[str] | None, typer.Option(metavar="WORD", help="A word to drop.")
+    ] = None,
+    top: Annotated[int, typer.Option(help="How many sentences to show.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="For random edits.")] = 0,
+    run: Annotated[
+        str | None, typer.Option(help="Use this run's editor, not the shipped one.")
+    ] = None,
+) -> None:
+    """Edit a sentence. With no words to insert or delete, make random edits."""
+    from redraft.kit.models import sentence_editor
+    from redraft.report.changes import in_color
+
+    editor = sentence_editor(run)
+    prototype = editor.tokens(sentence)
+    for edited in editor.edit(sentence, insert or [], delete or [], top, seed):
+        print(in_color(prototype, edited.split()) if sys.stdout.isatty() else edited)
+
+
 def main() -> None:
     try:
         app(prog_name="redraft")

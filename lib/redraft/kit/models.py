@@ -19,13 +19,14 @@ from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
 from redraft.kit.cache import file_hash
 from redraft.kit.machine import hardware
-from redraft.kit.paths import WEIGHTS
+from redraft.kit.paths import WEIGHTS, course_folder
 from redraft.kit.run import Run
 from redraft.kit.settings import EditorRecipe
 from redraft.prototype.decoder import Architecture, initial_vectors
 from redraft.prototype.edit_vectors import Noise
 from redraft.prototype.editor import NeuralEditor
 from redraft.prototype.objective import EditorTask
+from redraft.prototype.sentence_editor import SentenceEditor
 from redraft.training.checkpoint import load_checkpoint, save_checkpoint
 from redraft.training.loop import Schedule, Task, fit
 
@@ -173,3 +174,22 @@ def trained(run: Run, name: str) -> Trained:
     loaded = load_model(weights_path(run, name), run.corpus.vocabulary)
     loaded.model.to(run.device)
     return loaded
+
+
+def sentence_editor(run_name: str | None = None) -> SentenceEditor:
+    """The editor that follows its edit vector: the shipped one, or the last that a run trained."""
+    file = "editor-kappa100.safetensors"
+    path = WEIGHTS / file
+    if run_name not in (None, "lesson"):
+        cache = course_folder() / "runs" / str(run_name) / "cache"
+        if not (found := list(cache.glob(f"*-{file}"))):
+            raise UserError(
+                f"There is no finished editor in {cache}. "
+                "Train one with `redraft train editor-kappa100` and that run's flags."
+            )
+        path = max(found, key=lambda each: each.stat().st_mtime)
+    model, record = load_model(path)
+    corpus = record["corpus"]
+    return SentenceEditor(
+        model, Vocabulary(record["vocabulary"]), corpus["entities"], corpus["tokenized"]
+    )

@@ -77,10 +77,30 @@ class AdaptiveSoftmax(nn.Module):
             surprise = F.cross_entropy(logits, words[rows] - low, reduction="none")
             within_band = within_band.index_copy(0, rows, surprise)
             choice = choice.index_fill(0, rows, self.edges[1] + band - 1)
-        logits = F.linear(
-            features, torch.cat([weights[0], self.bands]), torch.cat([biases[0], self.band_bias])
-        )
+        logits = self._first_logits(features, weights[0], biases[0])
         return -F.cross_entropy(logits, choice, reduction="none") - within_band
+
+    def every_word(
+        self, features: Float[Tensor, "token dim"], vectors: Float[Tensor, "vocabulary dim"]
+    ) -> Float[Tensor, "token vocabulary"]:
+        weights = vectors.tensor_split(self.edges[1:-1])
+        biases = self.bias.tensor_split(self.edges[1:-1])
+        first = self._first_logits(features, weights[0], biases[0]).log_softmax(1)
+        parts = [first[:, : self.edges[1]]]
+        for band in range(1, len(weights)):
+            within_band = F.linear(features, weights[band], biases[band]).log_softmax(1)
+            parts.append(first[:, self.edges[1] + band - 1, None] + within_band)
+        return torch.cat(parts, 1)
+
+    def _first_logits(
+        self,
+        features: Float[Tensor, "token dim"],
+        weights: Float[Tensor, "frequent dim"],
+        biases: Float[Tensor, " frequent"],
+    ) -> Float[Tensor, "token frequent+bands"]:
+        return F.linear(
+            features, torch.cat([weights, self.bands]), torch.cat([biases, self.band_bias])
+        )
 
 
 class Decoder(nn.Module):
@@ -113,21 +133,44 @@ class Decoder(nn.Module):
         self, target: Int[Tensor, "batch time"], z: Float[Tensor, "batch edit"] | None = None
     ) -> Float[Tensor, "batch time hidden"]:
         """The top layer's state before each target token, having read only the earlier ones."""
-        x = self.embed(F.pad(target[:, :-1], (1, 0), value=END))
+        return self.read(F.pad(target[:, :-1], (1, 0), value=END), z)[0]
+
+    def read(
+        self,
+        words: Int[Tensor, "batch time"],
+        z: Float[Tensor, "batch edit"] | None = None,
+        carried: Float[Tensor, "batch layer 2 hidden"] | None = None,
+    ) -> tuple[Float[Tensor, "batch time hidden"], Float[Tensor, "batch layer 2 hidden"]]:
+        """The top layer's state after each word, and what to carry on with after the last."""
+        x, ends = self.embed(words), []
         if z is not None:
             x = torch.cat([x, z[:, None].expand(-1, x.shape[1], -1)], dim=-1)
         for depth, lstm in enumerate(self.layers):
-            output = self.dropout(lstm(x)[0])
+            start = None
+            if carried is not None:
+                start = carried[:, depth].transpose(0, 1).contiguous().split(1)
+            output, end = lstm(x, start)
+            output = self.dropout(output)
             x = x + output if depth else output
-        return x
+            ends.append(torch.cat(end))
+        return x, torch.stack(ends).permute(2, 0, 1, 3)
+
+    @property
+    def output_vectors(self) -> Float[Tensor, "vocabulary dim"]:
+        return self.embedding if self.output_embedding is None else self.output_embedding
+
+    def next_word(
+        self, features: Float[Tensor, "batch feature"]
+    ) -> Float[Tensor, "batch vocabulary"]:
+        """log p of every word."""
+        return self.softmax.every_word(self.readout(features), self.output_vectors)
 
     def log_prob(
         self, features: Float[Tensor, "batch time feature"], target: Int[Tensor, "batch time"]
     ) -> Float[Tensor, "batch time"]:
         """log p of each target token. Values at padding mean nothing."""
-        vectors = self.embedding if self.output_embedding is None else self.output_embedding
-        flat = self.readout(features).flatten(0, 1)
-        return self.softmax(flat, target.clamp(min=0).flatten(), vectors).view_as(target)
+        flat, words = self.readout(features).flatten(0, 1), target.clamp(min=0).flatten()
+        return self.softmax(flat, words, self.output_vectors).view_as(target)
 
     @torch.no_grad()
     def start_from(self, other: Decoder) -> None:

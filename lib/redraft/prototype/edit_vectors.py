@@ -70,6 +70,12 @@ def sample_posterior(f: Float[Tensor, "batch edit"], noise: Noise) -> Draw:
     )
 
 
+def posterior_centre(f: Float[Tensor, "batch edit"], noise: Noise) -> Float[Tensor, "batch edit"]:
+    """The z that asks for an edit most clearly: f's direction, and the middle of q's lengths."""
+    length = f.norm(dim=-1, keepdim=True).clamp(max=MAX_NORM - noise.epsilon) + noise.epsilon / 2
+    return length * F.normalize(f, dim=-1)
+
+
 def only_in(
     sentence: Int[Tensor, "batch time"], other: Int[Tensor, "batch other"]
 ) -> Bool[Tensor, "batch time"]:

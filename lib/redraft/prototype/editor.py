@@ -139,18 +139,27 @@ class NeuralEditor(nn.Module):
                 states[rows, :width] = self.encoder(x[rows, :width], present[rows, :width])
         return Memory(prototype, states)
 
+    def attend(
+        self,
+        queries: Float[Tensor, "batch time hidden"],
+        memory: Memory,
+        z: Float[Tensor, "batch edit"],
+        aligned: Alignment | None,
+    ) -> tuple[Float[Tensor, "batch time feature"], Float[Tensor, "batch time source"]]:
+        """The decoder's states with what they read from the prototype, and where they read it."""
+        if self.architecture.edit_shortcut:
+            queries = torch.cat([queries, z[:, None].expand(-1, queries.shape[1], -1)], dim=-1)
+        if aligned:
+            queries = torch.cat([queries, aligned.tallies], dim=-1)
+        attention = self.attention(queries, memory, aligned).softmax(-1)
+        return torch.cat([queries, attention @ memory.states], dim=-1), attention
+
     def decode(
         self, memory: Memory, z: Float[Tensor, "batch edit"], target: Int[Tensor, "batch time"]
     ) -> Decoded:
         """log p_edit of each target token, given the ones before it."""
-        queries = self.decoder.states(target, z)
-        if self.architecture.edit_shortcut:
-            queries = torch.cat([queries, z[:, None].expand(-1, target.shape[1], -1)], dim=-1)
         aligned = align(memory.words, target) if self.architecture.alignment_hints else None
-        if aligned:
-            queries = torch.cat([queries, aligned.tallies], dim=-1)
-        attention = self.attention(queries, memory, aligned).softmax(-1)
-        features = torch.cat([queries, attention @ memory.states], dim=-1)
+        features, attention = self.attend(self.decoder.states(target, z), memory, z, aligned)
         log_prob, log_choice = self.decoder.log_prob(features, target), None
 
         if self.copy_gate is not None:

@@ -1,0 +1,155 @@
+"""Writing sentences from left to right, in batches: sampling and beam search.
+
+Both work on a `Writer`, which stands for a model with a batch of things to write about.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from redraft.corpus.vocabulary import END, PAD
+from redraft.prototype.alignment import Alignment, align
+from redraft.prototype.decoder import Decoder
+from redraft.prototype.editor import Memory, NeuralEditor
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
+
+MAX_WORDS = 35  # as in the authors' code
+
+
+class Writer(Protocol):
+    count: int
+    device: torch.device
+
+    def step(
+        self,
+        items: Int[Tensor, " open"],
+        written: Int[Tensor, "open time"],
+        carried: Float[Tensor, "open layer 2 hidden"] | None,
+    ) -> tuple[Float[Tensor, "open vocabulary"], Float[Tensor, "open layer 2 hidden"]]:
+        """log p of the next word of each unfinished sentence, and the state to carry on.
+
+        `items` says which of the batch each sentence is for. `written` starts with END.
+        """
+
+
+class PlainWriter:
+    """A decoder with no prototype, as in the NLM."""
+
+    def __init__(self, decoder: Decoder, count: int) -> None:
+        self.decoder, self.count, self.device = decoder, count, decoder.embedding.device
+
+    def step(self, items: Tensor, written: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
+        states, carried = self.decoder.read(written[:, -1:], None, carried)
+        return self.decoder.next_word(states[:, 0]), carried
+
+
+class EditWriter:
+    """The editor, with an edit vector for each prototype."""
+
+    @torch.no_grad()
+    def __init__(
+        self,
+        editor: NeuralEditor,
+        prototypes: Int[Tensor, "batch source"],
+        z: Float[Tensor, "batch edit"],
+    ) -> None:
+        self.editor, self.memory, self.z = editor, editor.encode(prototypes), z
+        self.count, self.device = len(z), z.device
+
+    def step(self, items: Tensor, written: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
+        editor, z, memory = self.editor, self.z[items], Memory(*(x[items] for x in self.memory))
+        states, carried = editor.decoder.read(written[:, -1:], z, carried)
+        aligned = None
+        if editor.architecture.alignment_hints:  # which never look at a target's last token
+            aligned = Alignment(*(x[:, -1:] for x in align(memory.words, written.roll(-1, 1))))
+        features, _ = editor.attend(states, memory, z, aligned)
+        log_probs = editor.decoder.next_word(features[:, 0])
+        if editor.copy_gate is None:
+            return log_probs, carried
+
+        choice = editor.copy_gate(features, memory, aligned)[:, 0]
+        log_probs += choice[:, -1:]
+        # Only the prototype's words change. Padding stands in as END, and is never copied.
+        words = memory.words.clamp(min=END)
+        elsewhere = words[:, :, None] != words[:, None]
+        copied = choice[:, None, :-1].masked_fill(elsewhere, -math.inf).logsumexp(2)
+        return log_probs.scatter_(1, words, log_probs.gather(1, words).logaddexp(copied)), carried
+
+
+class Written(NamedTuple):
+    tokens: Int[Tensor, "*batch time"]  # the words, then END, then PAD
+    log_prob: Float[Tensor, "*batch"]  # under the model itself: no temperature, and nothing banned
+
+
+def _allowed(
+    log_probs: Float[Tensor, "open vocabulary"], banned: Sequence[int], must_end: bool
+) -> Float[Tensor, "open vocabulary"]:
+    log_probs[:, slice(END + 1, None) if must_end else list(banned)] = -math.inf
+    return log_probs
+
+
+@torch.no_grad()
+def sample(
+    writer: Writer, temperature: float = 1.0, max_words: int = MAX_WORDS, banned: Sequence[int] = ()
+) -> Written:
+    """A sentence for each item, each word drawn in proportion to p^(1/temperature); 0 is greedy."""
+    items = torch.arange(writer.count, device=writer.device)
+    tokens = torch.full((writer.count, max_words + 2), PAD, device=writer.device)
+    tokens[:, 0] = END
+    totals, carried = torch.zeros(writer.count, device=writer.device), None
+    for length in range(1, max_words + 2):
+        log_probs, carried = writer.step(items, tokens[items, :length], carried)
+        log_probs = _allowed(log_probs, banned, must_end=length > max_words)
+        if temperature:
+            words = (log_probs / temperature).softmax(1).multinomial(1)[:, 0]
+        else:
+            words = log_probs.argmax(1)
+        tokens[items, length] = words
+        totals[items] += log_probs.gather(1, words[:, None])[:, 0]
+        items, carried = items[words != END], carried[words != END]
+        if not len(items):
+            break
+    return Written(tokens[:, 1 : length + 1], totals)
+
+
+@torch.no_grad()
+def beam_search(
+    writer: Writer, width: int, max_words: int = MAX_WORDS, banned: Sequence[int] = ()
+) -> Written:
+    """The `width` best sentences found for each item, best first.
+
+    Where fewer exist, the rest have a log-probability of minus infinity, and tokens to ignore.
+    """
+    count, device = writer.count, writer.device
+    tokens = torch.full((count * width, 1), END, device=device)
+    totals = F.pad(torch.zeros(count, 1, device=device), (0, width - 1), value=-math.inf).flatten()
+    first_rows = width * torch.arange(count, device=device)
+    rows, carried = first_rows, None  # the rows of `tokens` that are still being written
+    for length in range(1, max_words + 2):
+        log_probs, carried = writer.step(rows // width, tokens[rows], carried)
+        log_probs = _allowed(log_probs, banned, must_end=length > max_words)
+        # No more than `width` children of one row can survive. A finished row has one: itself.
+        best = log_probs.topk(min(width, log_probs.shape[1]))
+        gains = F.pad(
+            totals.new_zeros(len(tokens), 1), (0, best.values.shape[1] - 1), value=-math.inf
+        )
+        words = torch.full_like(gains, PAD, dtype=torch.long)
+        gains[rows], words[rows] = best.values, best.indices
+
+        totals, chosen = (totals[:, None] + gains).view(count, -1).topk(width)
+        parents = (first_rows[:, None] + chosen // gains.shape[1]).flatten()
+        totals, words = totals.flatten(), words.view(count, -1).gather(1, chosen).flatten()
+        tokens = torch.cat([tokens[parents], words[:, None]], 1)
+        still_open = ((words > END) & totals.isfinite()).nonzero()[:, 0]
+        rows, carried = still_open, carried[torch.searchsorted(rows, parents[still_open])]
+        if not len(rows):
+            break
+    return Written(tokens[:, 1:].unflatten(0, (count, width)), totals.view(count, width))
