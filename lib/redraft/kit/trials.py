@@ -11,7 +11,7 @@ import torch
 
 from redraft.insdel.canvas import Symbols
 from redraft.insdel.model import InsertionDeletion
-from redraft.insdel.recipe import PAPER, Recipe
+from redraft.insdel.recipe import Recipe
 from redraft.insdel.tasks import LETTERS, TASKS, longest
 from redraft.kit.settings import Settings, replace_setting
 
@@ -77,12 +77,12 @@ def plan(settings: Settings) -> dict[str, Trial]:
     add("insdel-caesar", "ablation", "short", {}, short)
     for ablations, rest in ((INSERTION_ABLATIONS, INSERTION_ONLY), (DELETION_ABLATIONS, {})):
         for change, keys in ablations.items():
-            undone = {key: attrgetter(key)(PAPER) for key in keys}
+            undone = {key: attrgetter(key)(config.paper) for key in keys}
             add("insdel-caesar", "ablation", f"no-{change}", undone | rest, short)
     uniform = {"objective.loss": "uniform"} | INSERTION_ONLY
     add("insdel-caesar", "ablation", "uniform-loss", uniform, short)
-    for name, steps in (("insdel-caesar", short), ("insdel-shift-paper", 0)):
-        for p_adv in P_ADV:
+    for name, steps, values in (("insdel-caesar", short, P_ADV), ("insdel-caesar-paper", 0, (0.0, 0.3))):
+        for p_adv in values:
             add(name, "p_adv", f"p-adv-{p_adv:g}", {"objective.p_adv": p_adv}, steps)
     for name in ("insdel-caesar", "insdel-caesar-paper", "insdel-shift-paper"):
         add(name, "size", "large", _as_large_as_both_stacks(trials[name]))

@@ -23,6 +23,9 @@ MAX_CHARACTERS = 100 * MAX_SENTENCE_TOKENS
 NARROWEST_BEAM = 10
 DRAWS_PER_EDIT = 4  # many draws from the prior give the same sentence
 ROOM_TO_GROW = 15  # words
+# The centre of q is a stronger signal than any noisy draw in training, and tends to make the edit
+# twice. Held-out one-word swaps were likeliest with it shortened to between 0.65 and 0.8.
+EDIT_STRENGTH = 0.75
 
 _pipeline = cache(text.pipeline)
 
@@ -62,7 +65,8 @@ class SentenceEditor:
         with evaluating(self.model, seed):
             if inserted or deleted:
                 f = self.model.inverse_editor(self._row(deleted), self._row(inserted))
-                writer = EditWriter(self.model, prototype, posterior_centre(f, self.model.noise))
+                z = EDIT_STRENGTH * posterior_centre(f, self.model.noise)
+                writer = EditWriter(self.model, prototype, z)
                 found = beam_search(writer, max(top, NARROWEST_BEAM), longest, banned=[UNKNOWN])
                 return self._texts(found.tokens[found.log_prob.isfinite()])[:top]
             z = sample_prior(

@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 from redraft.insdel.translator import INSERTION, INSERTION_DELETION
-from redraft.report.style import BLACK, GREY, MODEL_COLORS
+from redraft.report.style import BLACK, DELETED, GREY, MODEL_COLORS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +31,7 @@ def bleu_table(scores: pd.DataFrame, task: str, paper: pd.Series | None = None) 
         bleu_std=("bleu", "std"),
         exact_match=("exact_match", "mean"),
         exact_match_std=("exact_match", "std"),
+        deletions=("deletions", "mean"),
         seeds=("seed", "size"),
         steps=("steps", "first"),
         cpu_minutes=("cpu_minutes", "mean"),
@@ -106,15 +107,16 @@ def ablation_figure(table: pd.DataFrame) -> Figure:
 
 
 def steps_figure(table: pd.DataFrame) -> Figure:
-    figure, axis = plt.subplots()
-    lengths = table.length.drop_duplicates().sort_values()
-    axis.plot(lengths, lengths + 1, c=GREY, ls=":", label="left to right: n + 1")
-    _plot_decoders(axis, table, "length", "steps")
-    best = table.groupby("length").balanced_tree.first()
-    axis.step(best.index, best, where="mid", c=BLACK, lw=1.5, label="balanced tree: ⌊log₂ n⌋ + 2")
-    axis.set(xlabel="target length n (letters)", ylabel="steps, with the last that changes nothing")
-    axis.set_ylim(0, 14)
-    axis.legend(loc="lower right", ncols=2)
+    """Columns: recipe, model, length, steps, balanced_tree."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 4.2), sharey=True)
+    for axis, (recipe, own) in zip(axes, table.groupby("recipe", sort=False), strict=True):
+        _plot_decoders(axis, own, "length", "steps")
+        best = own.groupby("length").balanced_tree.first()
+        axis.step(best.index, best, where="mid", c=BLACK, lw=1.5, label="⌊log₂ n⌋ + 2")
+        axis.plot(best.index, best.index + 1, c=GREY, ls=":", label="left to right: n + 1")
+        axis.set(title=f"Caesar: {recipe} recipe", xlabel="target length n (letters)")
+    axes[0].set(ylabel="decoding steps", ylim=(0, table.steps.max() + 1))
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure
 
 
@@ -136,4 +138,19 @@ def recovery_figure(recovery: pd.DataFrame) -> Figure:
     points = recovery.assign(panel=recovery.damage + ": " + recovery.recipe + " recipe")
     figure = panels(points, "letters", "exact_percent", "letters damaged", "exactly right (%)")
     plt.setp(figure.axes, ylim=(-5, 105), xticks=points.letters.unique())
+    return figure
+
+
+def confidence_figure(counts: pd.DataFrame) -> Figure:
+    """Columns: recipe, label, probability (the left edge of a bin of 0.05), share."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 3.4), sharey=True)
+    for axis, (recipe, own) in zip(axes, counts.groupby("recipe", sort=False), strict=True):
+        for label, color in (("keep", GREY), ("delete", DELETED)):
+            bars = own[own.label == label]
+            style: dict[str, Any] = {"align": "edge", "color": color, "alpha": 0.6}
+            axis.bar(bars.probability, bars.share, 0.05, label=f"labelled {label}", **style)
+        axis.axvline(0.5, c=BLACK, lw=1, ls="--")
+        axis.set(title=f"Caesar: {recipe} recipe", xlabel="probability of deletion", xlim=(0, 1))
+    axes[0].set_ylabel("share of tokens with that label")
+    axes[0].legend()
     return figure
