@@ -10,7 +10,7 @@ import pytest
 from conftest import ROOT
 
 from redraft.kit.run import Run
-from redraft.kit.runner import run_notebooks
+from redraft.kit.runner import WITHOUT_CORPUS, run_notebooks
 from redraft.report.perplexity import TABLE1
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -66,15 +66,36 @@ def check_results(folder):
     assert ((np.hypot(draws.z_x, draws.z_y) - shortest) / draws.epsilon).between(0, 1.001).all()
 
 
+def check_insertion_results(folder):
+    gains = pd.read_csv(folder / "deletion_gain.csv", index_col=["task", "recipe"])
+    for number, task, theirs in ((2, "shift", [70.15, 91.49]), (3, "caesar", [35.55, 37.57])):
+        table = pd.read_csv(folder / f"ruis_table{number}.csv", index_col=["recipe", "model"])
+        assert table.paper.tolist() == theirs * 2 and (table.seeds > 1).all()
+        for recipe in ("paper", "ours"):
+            gain = table.bleu[recipe, "insertion-deletion"] - table.bleu[recipe, "insertion"]
+            assert gains.gain[task, recipe] == pytest.approx(gain, abs=1e-3)
+
+    step = pd.read_csv(folder / "ruis_figure1.csv", index_col="stage").fillna("")
+    assert (step.iloc[0] + step.iloc[1]).equals(step.iloc[2])
+    assert (step.iloc[3] + step.iloc[4]).equals(step.iloc[2])
+
+    # Without deletion, a canvas with a letter too many can never become the target.
+    recovery = pd.read_csv(folder / "recovery.csv").query("damage == 'extra'")
+    assert set(recovery.exact_percent[recovery.model == "insertion"]) == {0}
+
+
 def test_papermill_runs_every_notebook_under_smoke(home):
     run_notebooks(Run("smoke", out=home / "out"), [])
     check_results(home / "out" / "figures")
+    check_insertion_results(home / "out" / "figures")
     record = json.loads((home / "out" / "figures" / "run.json").read_text())
     assert list(record["minutes"]) == [path.stem for path in NOTEBOOKS]
 
 
 def test_results_for_a_users_corpus_hold_none_of_its_text(home, corpus_file):
-    run_notebooks(Run("smoke", corpus_file), [])
+    run_notebooks(
+        Run("smoke", corpus_file), [p.stem for p in NOTEBOOKS if p.stem not in WITHOUT_CORPUS]
+    )
     folder = home / "figures" / "smoke-cafe"
     check_results(folder)
     written = "".join(path.read_text() for path in folder.iterdir() if path.suffix != ".png")
@@ -84,6 +105,7 @@ def test_results_for_a_users_corpus_hold_none_of_its_text(home, corpus_file):
 @pytest.mark.parametrize("run", ["lesson", "laptop"])
 def test_committed_results_are_consistent(run):
     check_results(ROOT / "figures" / run)
+    check_insertion_results(ROOT / "figures" / run)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
@@ -92,3 +114,10 @@ def test_the_docs_table_is_the_laptop_runs(page):
     text = (ROOT / page).read_text("utf-8")
     for row in table.itertuples():
         assert f"| {row.model} | {row.perplexity:.1f} | {row.ratio_to_nlm:.3f} " in text
+
+
+@pytest.mark.parametrize("stem", ["ruis_table2", "ruis_table3", "shift_without_overlap"])
+def test_the_docs_bleu_is_the_laptop_runs(stem):
+    text = (ROOT / "docs" / "insertion-deletion.md").read_text("utf-8")
+    for row in pd.read_csv(ROOT / "figures" / "laptop" / f"{stem}.csv").itertuples():
+        assert f"| {row.recipe} | {row.model} | {row.bleu:.2f} ± {row.bleu_std:.2f} |" in text

@@ -11,14 +11,12 @@ from redraft.prototype.edit_vectors import sample_prior
 from redraft.training.checkpoint import load_checkpoint
 from redraft.training.loop import Schedule
 
-NAMES = [name for name in models.MODELS if name != "warm-start"]
-
 
 def load(name):
     return models.load_model(WEIGHTS / f"{name}.safetensors")
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", models.SHIPPED)
 def test_they_are_what_the_laptop_profile_makes(name):
     tensors, record = load_checkpoint(WEIGHTS / f"{name}.safetensors")
     model, laptop = load(name).model, Run("laptop")

@@ -132,7 +132,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("evaluation", {"samples": 2, "bootstrap": 200}),
         **_each("insdel.paper.model insdel.ours.model", {"width": 16, "feed_forward": 16}),
         **_each("insdel.paper.model insdel.ours.model", {"layers": 1, "deletion_layers": 1}),
-        "insdel.steps": InsdelSteps(*[4] * 6),
+        **_each("insdel.steps", dict.fromkeys(dataclasses.asdict(InsdelSteps()), 4)),
         **_each("insdel", {"seeds": 2, "curve_points": 2, "valid_examples": 2, "test_examples": 8}),
     },
 }

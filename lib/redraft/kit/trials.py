@@ -81,7 +81,10 @@ def plan(settings: Settings) -> dict[str, Trial]:
             add("insdel-caesar", "ablation", f"no-{change}", undone | rest, short)
     uniform = {"objective.loss": "uniform"} | INSERTION_ONLY
     add("insdel-caesar", "ablation", "uniform-loss", uniform, short)
-    for name, steps, values in (("insdel-caesar", short, P_ADV), ("insdel-caesar-paper", 0, (0.0, 0.3))):
+    for name, steps, values in (
+        ("insdel-caesar", short, P_ADV),
+        ("insdel-caesar-paper", 0, (0.0, 0.3)),
+    ):
         for p_adv in values:
             add(name, "p_adv", f"p-adv-{p_adv:g}", {"objective.p_adv": p_adv}, steps)
     for name in ("insdel-caesar", "insdel-caesar-paper", "insdel-shift-paper"):

@@ -77,6 +77,7 @@ def panels(
     for axis, (title, own) in zip(figure.axes, groups, strict=True):
         _plot_decoders(axis, own, x, y)
         axis.set_title(str(title))
+        axis.locator_params("x", nbins=4)
     figure.supxlabel(xlabel, size=12)
     figure.supylabel(ylabel, size=12)
     lines = {str(line.get_label()): line for axis in figure.axes for line in axis.lines}

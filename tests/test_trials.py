@@ -1,0 +1,142 @@
+"""The plan of trials, the committed records and weights, and what is drawn from them."""
+
+import dataclasses
+import json
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import pytest
+
+import redraft
+from redraft.errors import UserError
+from redraft.insdel.canvas import Symbols
+from redraft.insdel.recipe import OURS, PAPER, train
+from redraft.insdel.scores import bleu
+from redraft.insdel.tasks import LETTERS, make_task
+from redraft.insdel.translator import Edit, Trace
+from redraft.kit import translators
+from redraft.kit.run import Run
+from redraft.kit.settings import Settings, load_settings
+from redraft.kit.trials import DELETION_ABLATIONS, INSERTION_ABLATIONS, plan
+from redraft.report import deletion, traces
+from redraft.training.checkpoint import load_checkpoint
+
+PLAN = plan(Settings())
+
+
+@pytest.fixture
+def scores():
+    return translators.records(Run("lesson"))[0]
+
+
+def test_every_change_of_ours_is_ablated():
+    theirs, ours = (pd.json_normalize(dataclasses.asdict(r)).iloc[0] for r in (PAPER, OURS))
+    ablated = {key for keys in (INSERTION_ABLATIONS | DELETION_ABLATIONS).values() for key in keys}
+    assert set(ours.index[ours != theirs]) == ablated | {"objective.p_adv"}
+
+
+def test_a_reloaded_model_decodes_as_the_one_that_was_trained():
+    run = Run("smoke", overrides=["device=cpu"])
+    trial, splits = plan(run.settings)["insdel-shift"], translators.splits_of(run, "shift")
+    live, _ = train(trial.recipe, Symbols(LETTERS), splits.train, splits.valid, trial.steps)
+    reloaded = translators.trained(run, "insdel-shift")
+    assert reloaded.trace(splits.test.sources) == live.trace(splits.test.sources)
+
+
+def test_the_cache_tells_trainings_apart_and_shares_equal_ones():
+    run = Run("smoke")
+    path = translators.weights_path(run, "insdel-caesar-paper")
+    assert path == translators.weights_path(run, "insdel-caesar-paper-p-adv-0")
+    assert path != translators.weights_path(run, "insdel-caesar-paper-repeat1")
+    changed = run.changed("insdel.paper.objective.loss=uniform")
+    assert path != translators.weights_path(changed, "insdel-caesar-paper")
+    with pytest.raises(UserError, match="Choose from insdel-all, insdel-shift, "):
+        translators.weights_path(run, "insdel-rot13")
+
+
+def test_the_seeds_flag_sets_the_number_of_repeats():
+    trials = plan(load_settings("laptop", ["seeds=5", "seed=10"])).values()
+    assert {t.seed for t in trials if t.study == "tables"} == set(range(10, 15))
+
+
+def test_load():
+    assert redraft.load("insdel-caesar").translate(["h k b e t"]) == ["g j a d s"]
+    assert redraft.load("insdel-shift").translate(["c d e f g"]) == ["m n o p q"]
+    both = redraft.load("insdel-caesar-both")
+    assert both.translate(["g j a d s"], reverse=True) == ["h k b e t"]
+    with pytest.raises(UserError, match="Choose from .*insdel-caesar"):
+        redraft.load("../nlm")
+
+
+def test_the_shipped_model_gives_the_same_alone_and_batched():
+    caesar, sources = redraft.load("insdel-caesar"), make_task("caesar").test.sources[:40]
+    assert caesar.trace(sources) == [caesar.trace([source])[0] for source in sources]
+
+
+@pytest.mark.parametrize("name", translators.SHIPPED)
+def test_shipped_weights_are_the_laptop_runs_and_score_as_recorded(name, scores):
+    _, record = load_checkpoint(translators.reference_path(name))
+    stored = json.dumps(record["recipe"] | {"model": record["architecture"]}, sort_keys=True)
+    assert stored == json.dumps(dataclasses.asdict(PLAN[name].recipe), sort_keys=True)
+    assert record["steps"] == PLAN[name].steps
+    test = make_task(record["task"]).test
+    recorded = scores.query("trial == @name and model == 'insertion-deletion'").bleu.item()
+    outputs = redraft.load(name).translate(test.sources)
+    assert bleu(outputs, test.targets) == pytest.approx(recorded, abs=0.3)  # half precision
+
+
+def test_the_records_cover_the_laptop_plan(scores):
+    assert dict(zip(scores.trial, scores.steps, strict=True)) == {
+        n: t.steps for n, t in PLAN.items()
+    }
+    for large in scores.query("study == 'size'").itertuples():
+        both = scores.parameters[scores.trial == large.trial.removesuffix("-large")].max()
+        assert large.parameters == pytest.approx(both, rel=0.005)
+
+
+def test_tables_and_gains_by_hand():
+    rows = [(0, 10, 13), (1, 20, 21), (2, 30, 35)]
+    scores = pd.DataFrame(rows, columns=["seed", *deletion.DECODERS])
+    scores = scores.melt("seed", var_name="model", value_name="bleu").assign(
+        study="tables",
+        task="shift",
+        recipe="paper",
+        exact_match=0,
+        deletions=0,
+        steps=1,
+        cpu_minutes=1,
+        signature="",
+    )
+    table = deletion.bleu_table(scores, "shift")
+    assert table.bleu.tolist() == [20, 23] and table.bleu_std[0] == 10
+    assert deletion.deletion_gains(scores).iloc[0].tolist() == ["shift", "paper", 3, 2, 1, 5]
+
+
+@pytest.mark.parametrize(
+    "gain, spread, verdict",
+    [
+        (2.0, 1.0, "reproduced"),
+        (1.9, 1.0, "same direction"),
+        (5.0, 5.0, "not reproduced"),
+        (0.0, 0.0, "not reproduced"),
+        (5.0, float("nan"), "not tested"),
+    ],
+)
+def test_verdicts(gain, spread, verdict):
+    assert deletion.verdict(gain, spread, needed=2) == verdict
+
+
+def test_the_widget_steps_through_a_trace_and_tokens_stay_text():
+    edit = Edit(["<b>", "$x^$"], [True, True], [False, True])
+    trace = Trace("<i>", "", [edit])
+    slider, page = traces.trace_widget(trace).children
+    pages = []
+    for frame in slider.options:
+        slider.value = frame
+        pages.append(page.value)
+    assert [("&lt;b&gt;" in p, "line-through" in p) for p in pages] == [(0, 0), (1, 0), (1, 1)]
+    assert not any("<b>" in p or "<i>" in p for p in pages)
+    figure = traces.trace_figure(trace)
+    figure.canvas.draw()  # as mathematics, $x^$ would not parse
+    assert "$x^$" in [text.get_text() for text in figure.axes[0].texts]
+    plt.close(figure)
