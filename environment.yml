@@ -11,9 +11,9 @@ dependencies:
   - numba
   - scipy
   - pandas
+  - rapidfuzz
   - sacrebleu
   - safetensors
-  - smart-open
   - filelock
   - tqdm
   - typer
@@ -29,5 +29,6 @@ dependencies:
   - jaxtyping
   - ruff=0.16
   - mypy
-  # `pip install -e .` adds chitchat-dataset, datasketch and kenlm, which needs a C++ compiler.
+  # `pip install -e .` adds chitchat-dataset, datasketch, lemminflect and kenlm. The last needs
+  # a C++ compiler.
   - pip

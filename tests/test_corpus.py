@@ -103,9 +103,9 @@ def test_another_encoding_is_named_and_then_read(tmp_path, encoding):
         ("a.txt.gz", gzip.compress(CLEAN.encode())[:-30], "Cannot read"),
         ("a.txt", b"", "0 distinct documents"),
         ("a.txt", b"the same line\n" * 50, "1 distinct documents"),
-        ("a.csv", b"text\nhello\n", "not read"),
+        ("a.xlsx", b"PK", "not read"),
     ],
-    ids=["broken", "field", "array", "truncated", "empty", "small", "csv"],
+    ids=["broken", "field", "array", "truncated", "empty", "small", "xlsx"],
 )
 def test_bad_files_are_named_and_leave_nothing(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)

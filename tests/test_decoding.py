@@ -8,13 +8,14 @@ import torch
 from test_models import batch, both_architectures, scrambled, sentences_up_to
 
 from redraft.baselines.nlm import NLM
+from redraft.baselines.svae import SVAE
 from redraft.corpus.vocabulary import END, PAD
 from redraft.prototype.decoding import EditWriter, PlainWriter, beam_search, sample
 from redraft.prototype.edit_vectors import Noise, sample_prior
 from redraft.prototype.editor import NeuralEditor
 
 ALL = torch.from_numpy(sentences_up_to(3).padded(np.arange(40)))
-both_models = pytest.mark.parametrize("kind", ["nlm", "editor"])
+both_models = pytest.mark.parametrize("kind", ["nlm", "svae", "editor"])
 
 
 def writer_and_scorer(kind, architecture, prototypes):
@@ -22,6 +23,11 @@ def writer_and_scorer(kind, architecture, prototypes):
     if kind == "nlm":
         nlm = scrambled(NLM(torch.randn(4, 6), architecture))
         return PlainWriter(nlm.decoder, len(prototypes)), lambda _, targets: nlm(targets).sum(1)
+    if kind == "svae":
+        svae, count = scrambled(SVAE(torch.randn(4, 6), architecture, 3)), len(prototypes)
+        codes = torch.randn(count, 3) if count < 10 else torch.ones(count, 3)
+        writer = PlainWriter(svae.decoder, count, codes)
+        return writer, lambda item, targets: svae.decode(codes[[item] * len(targets)], targets)
     editor = scrambled(NeuralEditor(torch.randn(4, 6), architecture, Noise(25, 1)))
     rows = batch(prototypes)
     z = torch.stack([sample_prior(1, 4)[0] if len(rows) < 10 else torch.ones(4) for _ in rows])

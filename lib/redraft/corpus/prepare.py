@@ -17,10 +17,10 @@ import numpy as np
 from redraft.corpus import text
 from redraft.corpus.prepared import FORMAT_VERSION, SPLITS
 from redraft.corpus.read import chat_documents, read_documents
-from redraft.corpus.vectors import read_vectors, train_vectors, vector_table
+from redraft.corpus.vectors import read_vectors, train_vectors, vector_dim, vector_table
 from redraft.corpus.vocabulary import CONTROL_TOKENS, Vocabulary
 from redraft.errors import UserError
-from redraft.files import atomic
+from redraft.files import atomic, discard_partials
 from redraft.progress import progress
 
 MAX_DOCUMENT_CHARACTERS = 1_000_000  # spaCy's own limit
@@ -50,12 +50,15 @@ def prepare(source: Path | None, out: Path, config: CorpusConfig) -> None:
         raise UserError("Entities are found in raw text, so they cannot go with --tokenized.")
     if config.vectors and not Path(config.vectors).is_file():
         raise UserError(f"There is no file of word vectors at {config.vectors}.")
+    if config.vectors:  # a bad file is better met now than after hours of tokenising
+        vector_dim(Path(config.vectors))
     documents = (
         read_documents(source, config.text_column, config.encoding) if source else chat_documents()
     )
     documents = islice(documents, config.max_documents or None)
     dropped: Counter[str] = Counter()
 
+    discard_partials(out.absolute())
     with (
         atomic(out.absolute()) as folder,
         tempfile.TemporaryFile("w+", encoding="utf-8", dir=folder.parent) as spool,
@@ -69,7 +72,7 @@ def prepare(source: Path | None, out: Path, config: CorpusConfig) -> None:
         coverage = _write_words(word_counts, folder, config)
         manifest = {
             "format_version": FORMAT_VERSION,
-            "source": source.name if source else DEFAULT_CORPUS,
+            "source": source.absolute().name if source else DEFAULT_CORPUS,
             "default_corpus": source is None,
             "entities": config.entities,
             "tokenized": config.tokenized,
@@ -100,6 +103,8 @@ def _distinct(
         key = document_hash(document)
         if max(len(raw), len(document)) > MAX_DOCUMENT_CHARACTERS:
             dropped["documents too long"] += 1
+        elif not document:
+            dropped["documents with no text"] += 1
         elif seen[key] and not keep_repeats:
             dropped["documents repeated"] += 1
         else:
@@ -140,7 +145,7 @@ def _write_splits(
     if len(ranked) < MIN_DOCUMENTS:
         raise UserError(
             f"{source or DEFAULT_CORPUS} has {len(ranked)} distinct documents with a usable "
-            f"sentence, and splitting needs {MIN_DOCUMENTS}. A document is one line."
+            f"sentence, and splitting needs {MIN_DOCUMENTS}. A document is one line or row."
         )
     # Ranks rather than fixed thresholds, so that a small corpus leaves no split empty.
     held_out = int(len(ranked) * HELD_OUT_SHARE)

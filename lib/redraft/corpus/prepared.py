@@ -68,7 +68,7 @@ class Corpus:
             if not (folder / name).is_file():
                 raise UserError(
                     f"{folder} is not a prepared corpus: it has no {name}. "
-                    "Make one with `redraft prepare`."
+                    "Make one with `redraft prepare`, or for shards --set corpus.tokenized=true."
                 )
         self.folder = folder
         try:

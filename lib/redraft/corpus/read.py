@@ -1,16 +1,16 @@
 """Documents from files and from the default corpus, as a stream."""
 
 import json
-import lzma
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from redraft.corpus import tables
+from redraft.corpus.streams import TextFile, text_files
 from redraft.errors import UserError
 
-COMPRESSED = {".gz", ".bz2", ".xz"}
 JSON_LINES = {".json", ".jsonl", ".ndjson"}
-UNSUPPORTED = {".csv", ".tsv", ".zip", ".tar", ".tgz", ".xlsx"}
+TABLES = {".csv", ".tsv"}
+UNSUPPORTED = {".xlsx", ".xls", ".ods", ".docx", ".pdf", ".parquet", ".7z", ".rar", ".zst"}
 
 
 def chat_documents() -> Iterator[str]:
@@ -21,54 +21,36 @@ def chat_documents() -> Iterator[str]:
         yield "\n".join(message["text"] for turn in conversation["messages"] for message in turn)
 
 
-def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
-    """The lines of a text file, which may be compressed, without their line ends."""
-    import smart_open
-
-    try:
-        with smart_open.open(path.absolute(), encoding=encoding) as lines:
-            for number, line in enumerate(lines, 1):
-                if "\0" in line:
-                    raise UserError(
-                        f"{path}, line {number}: holds a zero byte, so it is binary or UTF-16. "
-                        "For text, name the encoding with --encoding."
-                    )
-                yield line.rstrip("\r\n").removeprefix("\ufeff")
-    except UnicodeError:
-        raise UserError(
-            f"{path} is not {encoding} text. Name its encoding with --encoding, "
-            "for example utf-16 or cp1252."
-        ) from None
-    except LookupError:
-        raise UserError(f"--encoding {encoding}: there is no such text encoding.") from None
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', '') or error}.") from None
-
-
 def read_documents(path: Path, text_column: str = "text", encoding: str = "utf-8") -> Iterator[str]:
-    """A document for each line of plain text or JSON lines. The file's name says which it is."""
-    suffix = (path.with_suffix("") if path.suffix in COMPRESSED else path).suffix.lower()
-    if suffix in UNSUPPORTED:
-        raise UserError(f"{path}: {suffix} files are not read. Give plain text or JSON lines.")
-    for number, line in enumerate(read_lines(path, encoding), 1):
+    """A document for each line or row of a file, or of the files in a folder or an archive."""
+    for file in text_files(path, encoding):
+        if file.suffix in UNSUPPORTED:
+            raise UserError(
+                f"{file.name}: {file.suffix} files are not read. Give text, JSON lines or CSV."
+            )
+        if file.suffix in TABLES:
+            yield from tables.column(file, text_column)
+        elif file.suffix in JSON_LINES:
+            yield from _json_field(file, text_column)
+        else:
+            yield from filter(str.strip, file.lines)
+
+
+def _json_field(file: TextFile, field: str) -> Iterator[str]:
+    for number, line in enumerate(file.lines, 1):
         if not line.strip():
             continue
-        if suffix in JSON_LINES:
-            yield _json_field(line, text_column, f"{path}, line {number}")
-        else:
-            yield line
-
-
-def _json_field(line: str, field: str, where: str) -> str:
-    try:
-        record = json.loads(line)
-    except json.JSONDecodeError as error:
-        raise UserError(f"{where}: not one JSON object on a line ({error.msg}).") from None
-    if not isinstance(record, dict):
-        raise UserError(f"{where}: not a JSON object.")
-    if not isinstance(record.get(field), str):
-        raise UserError(
-            f"{where}: no text in the field {field!r}. The fields are {', '.join(record)}; "
-            "choose one with --text-column."
-        )
-    return record[field]
+        where = f"{file.name}, line {number}"
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too deep, or too long a number")
+            raise UserError(f"{where}: not one JSON object on a line ({cause}).") from None
+        if not isinstance(record, dict):
+            raise UserError(f"{where}: not a JSON object.")
+        if not isinstance(record.get(field, 0), str | None):
+            raise UserError(
+                f"{where}: no text in the field {field!r}. The fields are {', '.join(record)}; "
+                "choose one with --text-column."
+            )
+        yield record[field] or ""

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import io
+import re
 from contextlib import redirect_stderr
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from redraft.corpus.read import read_lines
+from redraft.corpus.streams import read_lines
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
 
 if TYPE_CHECKING:
     from jaxtyping import Float
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def train_vectors(sentences: Path, dim: int) -> dict[str, np.ndarray]:
@@ -30,33 +34,43 @@ def train_vectors(sentences: Path, dim: int) -> dict[str, np.ndarray]:
     return {word: model.wv[word] for word in model.wv.index_to_key}
 
 
+def vector_dim(path: Path) -> int:
+    """From the header line of a word2vec file, or else from the first row."""
+    fields = next(filter(str.strip, read_lines(path)), "").split()
+    dim = int(fields[1]) if _is_header(fields) else len(list(takewhile(_is_number, fields[:0:-1])))
+    if not dim:
+        raise UserError(f"{path} does not begin with a word and its numbers, separated by spaces.")
+    return dim
+
+
 def read_vectors(path: Path, vocabulary: Vocabulary) -> dict[str, np.ndarray]:
     """The vocabulary's rows of a GloVe or word2vec text file; the others are never parsed."""
     found: dict[str, np.ndarray] = {}
-    dim = 0
+    dim = vector_dim(path)
     for number, line in enumerate(read_lines(path), 1):
-        fields = line.rstrip(" ").split(" ")
-        is_header = number == 1 and len(fields) == 2 and all(map(str.isdigit, fields))
-        if is_header or not line.strip():
+        word, _, rest = line.replace("\t", " ").partition(" ")
+        if word not in vocabulary.index or (number == 1 and _is_header(line.split())):
             continue
-        dim = dim or len(fields) - 1
-        word = fields[0]
+        fields = rest.split()
+        if len(fields) > dim and not _is_number(fields[0]):
+            continue  # some of GloVe's tokens hold a space, and this word only begins one
         try:
-            # Some of GloVe's tokens hold a space, and their rows are longer for it.
-            if word in vocabulary.index and not _continues_word(fields[1:-dim]):
-                found[word] = np.asarray_chkfinite(fields[1:], dtype=np.float32).reshape(dim or 1)
+            found[word] = np.asarray_chkfinite(fields, dtype=np.float32).reshape(dim)
         except ValueError:
             raise UserError(
-                f"{path}, line {number}: expected a word and {dim or 'some'} numbers, "
-                "separated by spaces."
+                f"{path}, line {number}: expected a word and {dim} numbers, separated by spaces."
             ) from None
     if not found:
         raise UserError(f"{path} has a vector for none of the corpus's words.")
     return found
 
 
-def _continues_word(fields: list[str]) -> bool:
-    return bool(fields) and not any(map(str.isdigit, fields[0]))
+def _is_header(fields: list[str]) -> bool:
+    return len(fields) == 2 and all(map(str.isdecimal, fields))
+
+
+def _is_number(field: str) -> bool:
+    return _NUMBER.fullmatch(field) is not None
 
 
 def vector_table(

@@ -31,3 +31,9 @@ class Vocabulary:
 
     def decode(self, numbers: Iterable[int]) -> list[str]:
         return [self.words[number] for number in numbers]
+
+    def content_words(self) -> list[bool]:
+        """True for each word of letters alone that is not on spaCy's stop list."""
+        from spacy.lang.en.stop_words import STOP_WORDS
+
+        return [word.isalpha() and word not in STOP_WORDS for word in self.words]

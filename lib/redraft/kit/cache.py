@@ -3,6 +3,8 @@
 import dataclasses
 import hashlib
 import json
+import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from redraft.files import atomic
+from redraft.files import atomic, discard_partials
 
 # Raise this when a change to the code alters what the same inputs give.
 CACHE_VERSION = 1
@@ -19,6 +21,15 @@ CACHE_VERSION = 1
 def file_hash(path: Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_hash(path: Path) -> str:
+    """Of a file, or of the names and contents of a folder's files, hidden ones aside."""
+    if not path.is_dir():
+        return file_hash(path)
+    files = sorted(each for each in path.rglob("[!.]*") if each.is_file())
+    listing = [(each.relative_to(path).as_posix(), file_hash(each)) for each in files]
+    return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
 
 
 class Cache:
@@ -31,13 +42,34 @@ class Cache:
         return self.folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}-{name}"
 
     def entry(self, name: str, inputs: Any, build: Callable[[Path], object]) -> Path:
-        """The entry's file or folder. If it is missing, `build` makes it at the given path."""
+        """The entry's file or folder. If it is missing or damaged, `build` makes it at a path."""
         path = self.path(name, inputs)
-        if not path.exists():
-            with FileLock(self.folder / ".locks" / path.name):
-                if not path.exists():  # another process may have held the lock to build it
-                    with atomic(path) as partial:
-                        build(partial)
+        checksum = self.folder / ".checksums" / path.name
+        if _is_whole(path, checksum):
+            return path
+        with FileLock(self.folder / ".locks" / path.name):
+            if _is_whole(path, checksum):  # another process held the lock to build it
+                return path
+            if path.exists():
+                print(f"The cache's {name} is damaged, and is being made again.", file=sys.stderr)
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            discard_partials(path)
+            with atomic(path) as partial:
+                build(partial)
+                with atomic(checksum) as partial_checksum:
+                    partial_checksum.write_text(content_hash(partial))
+        return path
+
+    def trained(self, name: str, inputs: Any, train: Callable[[Path, Path], object]) -> Path:
+        """An entry of weights. `train` takes the paths of its checkpoint and of its result."""
+        resume = self.path(f"{name}.resume.safetensors", inputs)
+
+        def build(out: Path) -> None:
+            discard_partials(resume)
+            train(resume, out)
+
+        path = self.entry(f"{name}.safetensors", inputs, build)
+        resume.unlink(missing_ok=True)
         return path
 
     def arrays(
@@ -46,3 +78,13 @@ class Cache:
         path = self.entry(f"{name}.npz", inputs, lambda out: np.savez(out, **compute()))
         with np.load(path, allow_pickle=False) as arrays:
             return dict(arrays)
+
+
+def _is_whole(path: Path, checksum: Path) -> bool:
+    """An entry with no checksum, copied in by hand or made before there were any, is trusted."""
+    try:
+        return path.exists() and (
+            not checksum.exists() or checksum.read_bytes() == content_hash(path).encode()
+        )
+    except FileNotFoundError:  # another process is replacing it
+        return False

@@ -19,7 +19,7 @@ app = typer.Typer(
 
 Profile = Annotated[str | None, typer.Option(help="lesson, laptop, paper or smoke.")]
 CorpusPath = Annotated[
-    Path | None, typer.Option(help="Plain text, JSON lines or a prepared folder.")
+    Path | None, typer.Option(help="Plain text, JSON lines, CSV, an archive or a prepared folder.")
 ]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
@@ -55,13 +55,17 @@ def run(
 
 @app.command()
 def prepare(
-    file: Annotated[Path, typer.Argument(help="Plain text or JSON lines, a document a line.")],
+    file: Annotated[
+        Path, typer.Argument(help="Plain text, JSON lines or CSV; or an archive or folder of them.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder to make.")],
     entities: Annotated[bool, typer.Option("--entities", help="Replace named entities.")] = False,
     tokenized: Annotated[
         bool, typer.Option("--tokenized", help="Each line is a sentence, split at spaces.")
     ] = False,
-    text_column: Annotated[str, typer.Option(help="The JSON field with the text.")] = "text",
+    text_column: Annotated[
+        str, typer.Option(help="The text's field or column; a number if there is no header.")
+    ] = "text",
     encoding: str = "utf-8",
     vectors: Annotated[str, typer.Option(help="A GloVe file; else word2vec is trained.")] = "",
 ) -> None:
@@ -121,6 +125,8 @@ def train(
             minutes = translators.curve_of(this_run, each).minutes.max()
             print(f"{each}: {minutes:.1f} minutes, in {translators.weights_path(this_run, each)}")
         return
+    if model == "all":
+        this_run.require_neighbors()
     for each in models.TABLE_MODELS if model == "all" else [model]:
         done = models.trained(this_run, each)
         print(
@@ -173,8 +179,28 @@ def edit(
         print(in_color(prototype, edited.split()) if sys.stdout.isatty() else edited)
 
 
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    student: Annotated[bool, typer.Option("--student", help="Leave out the solutions.")] = False,
+) -> None:
+    """Copy the course into a folder. Files that are there already stay as they are."""
+    from redraft.kit import editions
+
+    written, kept = editions.init(folder, student)
+    for path in kept:
+        print(f"kept {path}, which differs from the shipped one")
+    print(
+        f"{len(written)} files written. In {folder}, try `redraft run` or `jupyter lab notebooks`."
+    )
+
+
 def main() -> None:
     try:
         app(prog_name="redraft")
     except (UserError, OSError) as error:
         sys.exit(f"redraft: {error}")
+    except SystemExit as stop:
+        if stop.code == 130:  # which is what typer makes of Ctrl-C
+            print("redraft: stopped. The same command goes on from finished work.", file=sys.stderr)
+        raise

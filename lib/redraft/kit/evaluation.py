@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from redraft.baselines import kneser_ney, memorization, nlm
+from redraft.baselines import kneser_ney, memorization, nlm, svae
 from redraft.corpus.sentences import Sentences
 from redraft.errors import UserError
 from redraft.kit import models
@@ -128,10 +128,20 @@ def summary(run: Run, name: str) -> str:
     """What `redraft evaluate` prints."""
     if name not in (known := ("all", "kn5", *models.MODELS)):
         raise UserError(f"There is no model {name!r}. Choose from {', '.join(known)}.")
+    if name == "all" or name in models.EDITORS:
+        run.require_neighbors()
     if name == "all":
         table = write_table1(run)
     elif name in models.EDITORS:
         table = compare(run, {"nlm": Row("nlm")} | estimate_rows(name, name))
+    elif name == "svae":
+        model = models.trained(run, name).model
+        terms = {split: svae.elbo_terms(model, run.held_out[split].sentences) for split in SPLITS}
+        return "\n".join(
+            f"svae: reconstruction {each['reconstruction']:.2f} and KL {each['kl']:.2f} "
+            f"nats a sentence on {split}"
+            for split, each in terms.items()
+        )
     else:
         alone = {split: scores(run, split, [name]) for split in SPLITS}
         return "\n".join(

@@ -1,18 +1,18 @@
 """What a result was made with."""
 
+import json
 import os
 import platform
 import subprocess
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from redraft.kit.paths import CHECKOUT
+from redraft.kit.paths import IS_INSTALLED, SHIPPED_COURSE
 
 PACKAGES = """redraft torch numpy scipy numba pandas spacy gensim datasketch kenlm chitchat-dataset
-sacrebleu"""
+sacrebleu lemminflect"""
 
 
 def hardware(device: torch.device) -> dict[str, Any]:
@@ -30,10 +30,13 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **wanted}
 
 
-def commit(folder: Path = CHECKOUT) -> str | None:
-    """The checkout's commit; None where there is no git or no repository."""
+def commit() -> str | None:
+    """The checkout's commit, or the one that pip installed; None where neither is known."""
+    if IS_INSTALLED:  # git would report whatever repository holds the environment
+        origin = metadata.distribution("redraft").read_text("direct_url.json") or "{}"
+        return json.loads(origin).get("vcs_info", {}).get("commit_id")
     try:
-        command = ["git", "-C", str(folder), "rev-parse", "HEAD"]
+        command = ["git", "-C", str(SHIPPED_COURSE), "rev-parse", "HEAD"]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         return None

@@ -1,12 +1,13 @@
 """The neural models by name: how each is built, trained, stored and loaded.
 
-One warm start is trained first. The NLM and all editors branch from it, so that they are compared
-on an equal budget. The control is a second NLM, trained apart.
+One warm start is trained first. The NLM, the editors and the SVAE branch from it, so that they
+are compared on an equal budget. The control is a second NLM, trained apart.
 """
 
 from __future__ import annotations
 
 import dataclasses
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +16,13 @@ import pandas as pd
 import torch
 
 from redraft.baselines.nlm import NLM, NLMTask
+from redraft.baselines.svae import SVAE, SvaeTask
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
 from redraft.kit.cache import file_hash
 from redraft.kit.machine import hardware
 from redraft.kit.paths import WEIGHTS, course_folder
 from redraft.kit.run import Run
-from redraft.kit.settings import EditorRecipe
 from redraft.prototype.decoder import Architecture, initial_vectors
 from redraft.prototype.edit_vectors import Noise
 from redraft.prototype.editor import NeuralEditor
@@ -32,15 +33,16 @@ from redraft.training.loop import Schedule, Task, fit
 
 NLMS = ("warm-start", "nlm", "nlm-control")
 EDITORS = ("editor-kappa0", "editor-kappa25", "editor-kappa100")
-MODELS = NLMS + EDITORS
+MODELS = (*NLMS, *EDITORS, "svae")  # a model's place here decides its seed
 SHIPPED = tuple(name for name in MODELS if name != "warm-start")
 TABLE_MODELS = ("nlm", "nlm-control", "editor-kappa0", "editor-kappa25")
 # Each validation of an editor scores every neighbour of these, so it has to stay small.
 EDITOR_VALID_SENTENCES = 2000
+SVAE_VALID_SENTENCES = 1000  # for its curve alone: no choice of weights rests on them
 
 
 class Trained(NamedTuple):
-    model: Any  # an NLM or a NeuralEditor, ready to score
+    model: Any  # an NLM, a NeuralEditor or an SVAE, ready to score
     record: dict[str, Any]  # see docs/weights.md
 
     @property
@@ -48,8 +50,9 @@ class Trained(NamedTuple):
         return pd.DataFrame(self.record["curve"])
 
 
-def recipe_of(run: Run, name: str) -> EditorRecipe:
-    return getattr(run.settings, name.removeprefix("editor-"))
+def recipe_of(run: Run, name: str) -> Any:
+    """An editor's `EditorRecipe`, or the SVAE's `SvaeRecipe`."""
+    return getattr(run.settings, "svae_recipe" if name == "svae" else name.removeprefix("editor-"))
 
 
 def schedule_of(run: Run, name: str) -> Schedule:
@@ -61,7 +64,7 @@ def _seed_of(run: Run, name: str) -> int:
 
 
 def _parent_of(run: Run, name: str) -> str | None:
-    branches = name in ("nlm", *EDITORS) and run.settings.warm_start.steps
+    branches = name in ("nlm", *EDITORS, "svae") and run.settings.warm_start.steps
     return "warm-start" if branches else None
 
 
@@ -74,6 +77,8 @@ def model_inputs(run: Run, name: str) -> Any:
     inputs += [run.settings.model.of_decoder(), parent and model_inputs(run, parent)]
     if name in EDITORS:
         inputs += [run.settings.model, recipe_of(run, name), run.settings.neighbors]
+    if name == "svae":
+        inputs += [run.settings.model, recipe_of(run, name)]
     return inputs
 
 
@@ -86,7 +91,13 @@ def new_task(run: Run, name: str) -> Task:
     if name in NLMS:
         return NLMTask(NLM(vectors, architecture).to(run.device), corpus.train, valid)
 
-    recipe, neighbors = recipe_of(run, name), run.neighbors("valid")
+    recipe = recipe_of(run, name)
+    if name == "svae":
+        model = SVAE(vectors, architecture, recipe.code_dim).to(run.device)
+        sample = corpus.held_out("valid", SVAE_VALID_SENTENCES).sentences
+        return SvaeTask(model, recipe, corpus.train, sample)
+
+    neighbors = run.neighbors("valid")
     pairs = run.edit_pairs(recipe.pairs)
     covered = np.flatnonzero(neighbors.sizes)
     chosen = covered[:: max(1, len(valid) // EDITOR_VALID_SENTENCES)]
@@ -110,11 +121,7 @@ def weights_path(run: Run, name: str) -> Path:
         return WEIGHTS / f"{name}.safetensors"
     if not schedule_of(run, name).steps:
         raise UserError("This run has no warm start: warm_start.steps is 0.")
-    inputs = model_inputs(run, name)
-    progress = run.cache.path(f"{name}.resume.safetensors", inputs)
-    path = run.cache.entry(f"{name}.safetensors", inputs, lambda p: _train(run, name, progress, p))
-    progress.unlink(missing_ok=True)
-    return path
+    return run.cache.trained(name, model_inputs(run, name), partial(_train, run, name))
 
 
 def _train(run: Run, name: str, progress: Path, out: Path) -> None:
@@ -125,13 +132,17 @@ def _train(run: Run, name: str, progress: Path, out: Path) -> None:
         task.model.decoder.start_from(start.model.decoder)
         earlier = start.record["curve"]
     schedule = schedule_of(run, name)
-    curve = fit(task, schedule, _seed_of(run, name), progress, name)
+    # The SVAE's best ELBO may come from ignoring its code, so it keeps its last weights.
+    options: dict[str, Any] = (
+        {"keep_best": False, "measure": task.measure} if name == "svae" else {}
+    )
+    curve = fit(task, schedule, _seed_of(run, name), progress, name, **options)
     if parent and name in NLMS:
         task.blend_with(start.model)
     record = {
-        "kind": "editor" if name in EDITORS else "nlm",
+        "kind": "nlm" if name in NLMS else name.partition("-")[0],
         "architecture": dataclasses.asdict(run.settings.model),
-        "recipe": dataclasses.asdict(recipe_of(run, name)) if name in EDITORS else None,
+        "recipe": None if name in NLMS else dataclasses.asdict(recipe_of(run, name)),
         "schedule": dataclasses.asdict(schedule),
         "vocabulary": run.corpus.vocabulary.words,
         "corpus": run.corpus.manifest,
@@ -160,11 +171,13 @@ def load_model(path: Path, vocabulary: Vocabulary | None = None) -> Trained:
     stored = record["architecture"]  # JSON has turned its tuple into a list
     architecture = Architecture(**stored | {"softmax_cutoffs": tuple(stored["softmax_cutoffs"])})
     vectors = tensors["decoder.embedding"].float()
-    model = (
-        NeuralEditor(vectors, architecture, Noise(**record["recipe"]["noise"]))
-        if record["kind"] == "editor"
-        else NLM(vectors, architecture)
-    )
+    model: torch.nn.Module
+    if record["kind"] == "editor":
+        model = NeuralEditor(vectors, architecture, Noise(**record["recipe"]["noise"]))
+    elif record["kind"] == "svae":
+        model = SVAE(vectors, architecture, record["recipe"]["code_dim"])
+    else:
+        model = NLM(vectors, architecture)
     for name, weight in weights_of(model).items():
         weight.detach().copy_(tensors[name])
     return Trained(model.eval(), record)

@@ -3,14 +3,10 @@
 import os
 from pathlib import Path
 
-CHECKOUT = Path(__file__).parents[3]
-NOTEBOOKS = CHECKOUT / "notebooks"
-DATA = CHECKOUT / "data"
-WEIGHTS = DATA / "weights"
-EDITOR_TRIALS = DATA / "editor_trials.csv"
-INSDEL_SCORES = DATA / "insdel_scores.csv"
-INSDEL_CURVES = DATA / "insdel_curves.csv"
-PAPER_NUMBERS = DATA / "papers.csv"
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the course inside the package. In a checkout it lies beside lib/.
+IS_INSTALLED = (_PACKAGE / "course").is_dir()
+SHIPPED_COURSE = _PACKAGE / "course" if IS_INSTALLED else _PACKAGE.parents[1]
 
 
 def course_folder() -> Path:
@@ -19,3 +15,19 @@ def course_folder() -> Path:
         return Path(chosen).absolute()
     here = Path.cwd()
     return here.parent if here.name == "notebooks" else here
+
+
+def course_file(name: str) -> Path:
+    """The user's copy, in a folder that `redraft init` made; otherwise the shipped one."""
+    own = course_folder() / name
+    is_course = (course_folder() / "notebooks" / "01_corpus.ipynb").exists()
+    return own if is_course and own.exists() else SHIPPED_COURSE / name
+
+
+NOTEBOOKS = SHIPPED_COURSE / "notebooks"
+WEIGHTS = SHIPPED_COURSE / "data" / "weights"
+EDITOR_TRIALS = course_file("data/editor_trials.csv")
+INSDEL_SCORES = course_file("data/insdel_scores.csv")
+INSDEL_CURVES = course_file("data/insdel_curves.csv")
+REWRITE_PAIRS = course_file("data/rewrite_pairs.csv")
+PAPER_NUMBERS = course_file("data/papers.csv")

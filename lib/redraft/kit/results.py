@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from redraft.files import atomic
+from redraft.files import atomic, spreadsheet_safe
 from redraft.kit.run import Run
 
 if TYPE_CHECKING:
@@ -21,6 +21,12 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def save_table(run: Run, stem: str, table: pd.DataFrame) -> None:
     write_csv(run.figures / f"{stem}.csv", table)
+
+
+def save_examples(run: Run, stem: str, table: pd.DataFrame) -> None:
+    """A table that holds a corpus's text. Only the default corpus's may lie among the figures."""
+    folder = run.figures if run.corpus.manifest["default_corpus"] else run.folder / "examples"
+    write_csv(folder / f"{stem}.csv", spreadsheet_safe(table))
 
 
 def save_figure(run: Run, stem: str, figure: Figure, plotted: pd.DataFrame) -> None:

@@ -16,16 +16,16 @@ import torch
 from redraft.corpus import prepared
 from redraft.corpus.prepare import DEFAULT_CORPUS, prepare
 from redraft.corpus.prepared import Corpus, HeldOut
-from redraft.corpus.read import COMPRESSED
 from redraft.corpus.sentences import Sentences
+from redraft.corpus.streams import uncompressed
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
 from redraft.kit import downloads
-from redraft.kit.cache import Cache, file_hash
+from redraft.kit.cache import Cache, content_hash, file_hash
 from redraft.kit.paths import WEIGHTS, course_folder
 from redraft.kit.settings import GLOVE, load_settings
 from redraft.neighbors.graph import Neighbors
-from redraft.neighbors.pairs import EditPairs, PairConfig, is_held_out
+from redraft.neighbors.pairs import NO_PAIRS, EditPairs, PairConfig, is_held_out
 from redraft.neighbors.search import search
 from redraft.training.checkpoint import load_checkpoint
 from redraft.training.devices import choose_device
@@ -72,8 +72,7 @@ class Run:
     def _default_name(self) -> str:
         if not self.source:
             return self.profile
-        plain = self.source.with_suffix("") if self.source.suffix in COMPRESSED else self.source
-        return f"{self.profile}-" + re.sub(r"[^\w.-]+", "_", plain.stem)
+        return f"{self.profile}-" + re.sub(r"[^\w.-]+", "_", uncompressed(self.source.name).stem)
 
     def changed(self, *overrides: str) -> Run:
         """The same run, folders and cache, with some settings changed."""
@@ -93,15 +92,17 @@ class Run:
     def corpus(self) -> Corpus:
         if self.profile == "paper" and not self.source:
             raise UserError("The paper profile needs --corpus: see docs/corpus.md for the data.")
-        if self.source and self.source.is_dir():
-            return Corpus(self.source)
         config = self.settings.corpus
+        if self.source and self.source.is_dir():
+            is_shards = config.tokenized and not (self.source / "vocab.txt").exists()
+            if not is_shards:
+                return Corpus(self.source)
         if config.vectors == GLOVE:
             path = downloads.fetch_member(downloads.GLOVE_URL, downloads.GLOVE_HASH, f"{GLOVE}.txt")
             config = dataclasses.replace(config, vectors=str(path))
         inputs = [
             prepared.FORMAT_VERSION,
-            file_hash(self.source) if self.source else DEFAULT_CORPUS,
+            content_hash(self.source) if self.source else DEFAULT_CORPUS,
             self.source.suffixes if self.source else None,
             file_hash(Path(config.vectors)) if Path(config.vectors).is_file() else config.vectors,
             dataclasses.replace(config, vectors=""),
@@ -136,14 +137,20 @@ class Run:
 
     def edit_pairs(self, config: PairConfig) -> EditPairs:
         """The pairs to train on: all but the held-out share."""
+        self.require_neighbors()
+        pairs, prototypes = self.prototype_pairs, self.corpus.prototypes
+        held_out = is_held_out(pairs, prototypes.sentences, self.corpus.vocabulary)
+        return EditPairs.build(pairs.where(~held_out), prototypes, config)
+
+    def require_neighbors(self) -> None:
+        """Ask this before training anything that an editor will follow."""
+        if not len(self.prototype_pairs):
+            raise UserError(NO_PAIRS)
         if not len(self.neighbors("valid")):
             raise UserError(
                 "No validation sentence has a neighbour in training, so no editor can be tuned. "
                 "Use a larger corpus, or raise neighbors.max_distance."
             )
-        pairs, prototypes = self.prototype_pairs, self.corpus.prototypes
-        held_out = is_held_out(pairs, prototypes.sentences, self.corpus.vocabulary)
-        return EditPairs.build(pairs.where(~held_out), prototypes, config)
 
     def _search(self, split: str, inputs: Any, queries: Sentences | None) -> Neighbors:
         config = self.settings.neighbors

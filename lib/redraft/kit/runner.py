@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from redraft.errors import UserError
 from redraft.files import atomic
 from redraft.kit import machine
@@ -15,13 +17,15 @@ from redraft.kit.paths import NOTEBOOKS, course_folder
 from redraft.kit.run import Run
 
 WITHOUT_CORPUS = ("11_insertion", "12_insertion_deletion")  # they make their own data
+WITHOUT_PAIRS = ("01_corpus", "03_elbo", "04_edit_vectors", "05_baselines")
+PATH_SETTINGS = (("corpus", "vectors"), ("analogies", "microsoft_file"), ("ratings", "folder"))
 
 
 def find_notebooks(wanted: list[str], folder: Path) -> list[Path]:
     """Notebooks by number or name, in the course's order. None named means all."""
     course = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
     if not course:
-        raise UserError(f"There are no notebooks in {folder}. Run this in a checkout of Redraft.")
+        raise UserError(f"There are no notebooks in {folder}. Copy them with `redraft init`.")
     chosen = set()
     for word in wanted:
         stem = Path(word).stem
@@ -37,6 +41,8 @@ def run_notebooks(run: Run, wanted: list[str]) -> None:
     """Stop at the first failure. What was finished stays in the cache and the results."""
     own = course_folder() / "notebooks"
     notebooks = find_notebooks(wanted, own if any(own.glob("[0-9][0-9]_*.ipynb")) else NOTEBOOKS)
+    if any(notebook.stem not in WITHOUT_CORPUS + WITHOUT_PAIRS for notebook in notebooks):
+        run.require_neighbors()
     for notebook in notebooks:
         print(f"{notebook.stem} ...", flush=True)
         start = time.perf_counter()
@@ -44,7 +50,8 @@ def run_notebooks(run: Run, wanted: list[str]) -> None:
         corpus = None if notebook.stem in WITHOUT_CORPUS else run.corpus.manifest
         _execute(run, notebook)
         minutes = (time.perf_counter() - start) / 60
-        _record(run, corpus, notebook.stem, minutes)
+        with FileLock(run.folder / ".run.json.lock"):
+            _record(run, corpus, notebook.stem, minutes)
         print(f"{notebook.stem} took {minutes:.1f} minutes", flush=True)
     print(f"Results are in {run.figures}, and executed notebooks in {run.folder}.")
 
@@ -84,6 +91,7 @@ def _execute(run: Run, notebook: Path) -> None:
             kernel_manager_class=OwnKernel,
             shutdown_kernel="immediate",
             coalesce_streams=True,
+            stderr_file=sys.stderr,  # warnings, such as that of a damaged cache entry
             progress_bar=sys.stderr.isatty(),
         )
     except papermill.PapermillExecutionError as error:
@@ -104,7 +112,8 @@ def _record(run: Run, corpus: dict[str, Any] | None, notebook: str, minutes: flo
     """Update run.json. Earlier notebooks' minutes are kept if the settings are the same."""
     path = run.figures / "run.json"
     settings = json.loads(json.dumps(dataclasses.asdict(run.settings)))
-    settings["corpus"]["vectors"] = Path(settings["corpus"]["vectors"]).name
+    for group, key in PATH_SETTINGS:
+        settings[group][key] = Path(settings[group][key]).name
     earlier = json.loads(path.read_bytes()) if path.exists() else {}
     # The earlier record may lack a corpus, or the settings of a later release.
     same_run = (

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from redraft.baselines.svae import SvaeRecipe
 from redraft.corpus.prepare import CorpusConfig
 from redraft.errors import UserError
 from redraft.insdel.recipe import OURS, PAPER, Recipe
@@ -38,6 +39,36 @@ class EvaluationConfig:
     test_sentences: int = 0
     samples: int = 8  # of z for each pair, where kappa > 0
     bootstrap: int = 2000
+
+
+@dataclass(frozen=True)
+class GenerationConfig:
+    per_temperature: int = 2000  # sentences from each system
+    per_rule: int = 200  # sentences for each rewrite rule, at most
+
+
+@dataclass(frozen=True)
+class WalkConfig:
+    steps: int = 4
+    temperature: float = 0.8  # of the editor's random walks
+    starts: int = 500  # of random walks
+    steered_starts: int = 50
+    tries: int = 200  # walks from each, to choose among
+    short_words: int = 7  # a short sentence has fewer
+    common_word: str = "good"
+    rare_word: str = "school"
+
+
+@dataclass(frozen=True)
+class AnalogyConfig:
+    questions: int = 200  # in each category, at most
+    microsoft_file: str = ""  # empty inflects the corpus's own words
+
+
+@dataclass(frozen=True)
+class RatingConfig:
+    folder: str = ""  # empty is runs/<run>/ratings
+    items: int = 400  # on each sheet, at most
 
 
 @dataclass(frozen=True)
@@ -81,14 +112,20 @@ class Settings:
     nlm: Schedule = Schedule(7_500, learning_rate=3e-3)
     nlm_control: Schedule = Schedule(7_500)
     editor: Schedule = Schedule(3_000, learning_rate=4e-3, validate_every=500)
+    svae: Schedule = Schedule(5_000, learning_rate=4e-3, validate_every=250)
+    svae_recipe: SvaeRecipe = SvaeRecipe()
     kappa0: EditorRecipe = EditorRecipe(Noise(0.0, 10.0), pairs=_FOR_LIKELIHOOD)
     kappa25: EditorRecipe = EditorRecipe(Noise(25.0, 10.0), pairs=_FOR_LIKELIHOOD)
     kappa100: EditorRecipe = EditorRecipe(Noise(100.0, 1.0), pairs=PairConfig(identity_share=0.05))
     evaluation: EvaluationConfig = EvaluationConfig()
+    generation: GenerationConfig = GenerationConfig()
+    walks: WalkConfig = WalkConfig()
+    analogies: AnalogyConfig = AnalogyConfig()
+    ratings: RatingConfig = RatingConfig()
     insdel: InsdelConfig = InsdelConfig()
 
 
-_SCHEDULES = "warm_start nlm nlm_control editor"
+_SCHEDULES = "warm_start nlm nlm_control editor svae"
 
 
 def _each(groups: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -100,6 +137,9 @@ PROFILES: dict[str, dict[str, Any]] = {
         "reference_weights": True,
         "evaluation.valid_sentences": 2000,
         "evaluation.test_sentences": 4000,
+        **_each("generation", {"per_temperature": 500, "per_rule": 60}),
+        **_each("walks", {"starts": 100, "steered_starts": 20, "tries": 100}),
+        "analogies.questions": 100,
     },
     "laptop": {},
     "paper": {
@@ -109,13 +149,17 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("model", {"alignment_hints": False, "dropout": 0.0, "softmax_cutoffs": ()}),
         "warm_start.steps": 0,
         **_each(_SCHEDULES, {"batch_size": 128, "batch_unit": "sentences"}),
-        "editor.steps": 400_000,
+        **_each("editor svae", {"steps": 400_000}),
         # An NLM's steps are cheaper, and it is owed the editor's time.
         **_each("nlm nlm_control", {"steps": 1_000_000}),
         **_each(_SCHEDULES, {"learning_rate": 1e-3, "warmup_steps": 0, "decay_share": 0.0}),
         **_each(_SCHEDULES, {"weight_decay": 0.0, "clip_norm": 0.0, "validate_every": 5000}),
         **_each("kappa0 kappa25 kappa100", {"pairs.identity_share": 0.1, "pairs.closeness": 0.0}),
         **_each("evaluation", {"valid_sentences": 5000, "test_sentences": 20_000}),
+        **_each("generation", {"per_temperature": 10_000, "per_rule": 2000}),
+        **_each("walks", {"starts": 2000, "steered_starts": 500, "tries": 1000}),
+        **_each("walks", {"common_word": "service", "rare_word": "pizza"}),
+        "analogies.questions": 2000,
         **_each("insdel.steps", {"caesar_paper": 200_000, "shift_paper": 200_000}),
         **_each("insdel.steps", {"caesar_ours": 20_000, "both": 20_000}),
         "insdel.paper.learning_rate": 1e-3,
@@ -130,6 +174,9 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each(_SCHEDULES, {"warmup_steps": 2, "validate_every": 10}),
         **_each("evaluation", {"valid_sentences": 300, "test_sentences": 300}),
         **_each("evaluation", {"samples": 2, "bootstrap": 200}),
+        **_each("generation", {"per_temperature": 20, "per_rule": 3}),
+        **_each("walks", {"steps": 2, "starts": 10, "steered_starts": 3, "tries": 4}),
+        "analogies.questions": 20,
         **_each("insdel.paper.model insdel.ours.model", {"width": 16, "feed_forward": 16}),
         **_each("insdel.paper.model insdel.ours.model", {"layers": 1, "deletion_layers": 1}),
         **_each("insdel.steps", dict.fromkeys(dataclasses.asdict(InsdelSteps()), 4)),
@@ -141,11 +188,19 @@ PROFILES: dict[str, dict[str, Any]] = {
 _MAY_BE_ZERO = {
     *("seed", "threads", "max_documents", "valid_sentences", "test_sentences", "warm_start.steps"),
     *("dropout", "warmup_steps", "decay_share", "weight_decay", "clip_norm"),
-    *("kappa", "closeness", "identity_share"),
+    *(
+        "temperature",
+        "kappa",
+        "closeness",
+        "identity_share",
+        "anneal_share",
+        "word_dropout",
+        "free_nats",
+    ),
     *("deletion_layers", "tree_share", "reverse_share", "p_adv"),
 }
-_BELOW_ONE = {"dropout", "identity_share", "reverse_share"}
-_AT_MOST_ONE = {"tree_share", "p_adv"}
+_BELOW_ONE = {"dropout", "word_dropout", "identity_share", "reverse_share"}
+_AT_MOST_ONE = {"tree_share", "p_adv", "anneal_share"}
 
 
 def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:

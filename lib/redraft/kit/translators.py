@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +66,7 @@ def weights_path(run: Run, name: str) -> Path:
     trial = _trial_of(run, name)
     inputs = [trial.task, trial.recipe, trial.steps, trial.points, trial.seed]
     inputs += [run.settings.insdel.valid_examples]
-    resume = run.cache.path(f"insdel-{trial.task}.resume.safetensors", inputs)
-    path = run.cache.entry(
-        f"insdel-{trial.task}.safetensors", inputs, lambda out: _train(run, name, resume, out)
-    )
-    resume.unlink(missing_ok=True)
-    return path
+    return run.cache.trained(f"insdel-{trial.task}", inputs, partial(_train, run, name))
 
 
 def _train(run: Run, name: str, resume: Path, out: Path) -> None:

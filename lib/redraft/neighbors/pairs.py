@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int
 
 HELD_OUT_SHARE = 0.1  # of distinct pairs. Changing it invalidates the reference weights
+NO_PAIRS = (
+    "No two training sentences are neighbours, so the editor has nothing to learn from. "
+    "Use a larger corpus, or raise neighbors.max_distance."
+)
 
 
 @dataclass(frozen=True)
@@ -82,10 +86,7 @@ class EditPairs:
     def build(cls, pairs: Neighbors, prototypes: Prototypes, config: PairConfig) -> EditPairs:
         """`pairs` is a self-join of the prototypes."""
         if not len(pairs):
-            raise UserError(
-                "No two training sentences are neighbours, so the editor has nothing to learn "
-                "from. Use a larger corpus, or raise neighbors.max_distance."
-            )
+            raise UserError(NO_PAIRS)
         counts = prototypes.counts
         graph = both_directions(pairs, counts)
         identity = graph.queries == graph.matches

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from redraft.corpus.read import read_lines
 from redraft.corpus.sentences import Sentences
+from redraft.corpus.streams import read_lines
 from redraft.errors import UserError
 from redraft.files import atomic
 from redraft.neighbors.exact import exact_join

@@ -41,14 +41,18 @@ class Writer(Protocol):
 
 
 class PlainWriter:
-    """A decoder with no prototype, as in the NLM."""
+    """A decoder with no prototype: the NLM's, or with a code for each item the SVAE's."""
 
-    def __init__(self, decoder: Decoder, count: int) -> None:
+    def __init__(
+        self, decoder: Decoder, count: int, codes: Float[Tensor, "count code"] | None = None
+    ) -> None:
         self.decoder, self.count, self.device = decoder, count, decoder.embedding.device
+        self.codes = torch.empty(count, 0, device=self.device) if codes is None else codes
 
     def step(self, items: Tensor, written: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
-        states, carried = self.decoder.read(written[:, -1:], None, carried)
-        return self.decoder.next_word(states[:, 0]), carried
+        codes = self.codes[items]
+        states, carried = self.decoder.read(written[:, -1:], codes, carried)
+        return self.decoder.next_word(torch.cat([states[:, 0], codes], dim=1)), carried
 
 
 class EditWriter:
@@ -96,6 +100,15 @@ def _allowed(
     return log_probs
 
 
+def _draw(probs: Float[Tensor, "open vocabulary"]) -> Int[Tensor, " open"]:
+    """A block of words, then a word of it. `multinomial` spends a random number on every choice."""
+    size = math.isqrt(probs.shape[1])
+    blocks = F.pad(probs, (0, -probs.shape[1] % size)).unflatten(1, (-1, size))
+    block = blocks.sum(2).multinomial(1)[:, 0]
+    rows = torch.arange(len(probs), device=probs.device)
+    return block * size + blocks[rows, block].multinomial(1)[:, 0]
+
+
 @torch.no_grad()
 def sample(
     writer: Writer, temperature: float = 1.0, max_words: int = MAX_WORDS, banned: Sequence[int] = ()
@@ -108,10 +121,7 @@ def sample(
     for length in range(1, max_words + 2):
         log_probs, carried = writer.step(items, tokens[items, :length], carried)
         log_probs = _allowed(log_probs, banned, must_end=length > max_words)
-        if temperature:
-            words = (log_probs / temperature).softmax(1).multinomial(1)[:, 0]
-        else:
-            words = log_probs.argmax(1)
+        words = _draw((log_probs / temperature).softmax(1)) if temperature else log_probs.argmax(1)
         tokens[items, length] = words
         totals[items] += log_probs.gather(1, words[:, None])[:, 0]
         items, carried = items[words != END], carried[words != END]

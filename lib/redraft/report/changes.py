@@ -1,18 +1,42 @@
-"""What an edit did to a sentence, for a terminal."""
+"""What an edit did to a sentence, for a terminal or a page."""
 
+from collections.abc import Iterator
 from difflib import SequenceMatcher
+from html import escape
+from typing import Any
 
 import typer
+
+_IN_TERMINAL: dict[str, dict[str, Any]] = {
+    "del": {"fg": "red", "strikethrough": True},
+    "ins": {"fg": "green", "bold": True},
+}
+_ON_PAGE = {"del": "color:#D55E00", "ins": "color:#009E73;font-weight:bold"}
+
+
+def marked(before: list[str], after: list[str]) -> Iterator[tuple[str, str]]:
+    """The words of both sentences in one order, each with `del`, `ins` or no mark."""
+    for kind, *edges in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        if kind != "equal":
+            yield from ((word, "del") for word in before[edges[0] : edges[1]])
+        yield from ((word, "" if kind == "equal" else "ins") for word in after[edges[2] : edges[3]])
 
 
 def in_color(before: list[str], after: list[str]) -> str:
     """New words are green and bold, and dropped ones red and struck through."""
-    shown = []
-    for kind, *edges in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        old, new = before[edges[0] : edges[1]], after[edges[2] : edges[3]]
-        if kind == "equal":
-            shown += new
-        else:
-            shown += [typer.style(word, fg="red", strikethrough=True) for word in old]
-            shown += [typer.style(word, fg="green", bold=True) for word in new]
-    return " ".join(shown)
+    return " ".join(
+        typer.style(word, **_IN_TERMINAL[mark]) if mark else word
+        for word, mark in marked(before, after)
+    )
+
+
+def as_text(text: str) -> str:
+    """HTML that shows `text` as typed. MathJax finds no formula across the edge of an element."""
+    return escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
+
+
+def in_html(before: list[str], after: list[str]) -> str:
+    return " ".join(
+        f'<{mark} style="{_ON_PAGE[mark]}">{as_text(word)}</{mark}>' if mark else as_text(word)
+        for word, mark in marked(before, after)
+    )

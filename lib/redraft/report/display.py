@@ -2,16 +2,29 @@
 
 import inspect
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 from IPython.display import Markdown, display
+
+from redraft.report.changes import in_html
 
 
 def show_source(*objects: Any) -> None:
     """The library's own code for functions or classes."""
     code = "\n\n".join(textwrap.dedent(inspect.getsource(each)).rstrip() for each in objects)
     display(Markdown(f"```python\n{code}\n```"))
+
+
+def show_edits(pairs: Iterable[tuple[str, str]]) -> None:
+    """A line for each pair of sentences, with the deleted and the inserted words in colour."""
+    pairs = list(pairs)
+    page = "<br>\n".join(in_html(before.split(), after.split()) for before, after in pairs)
+    plain = "\n".join(f"{before} -> {after}" for before, after in pairs)
+    display(
+        {"text/html": f'<div style="line-height:1.7">{page}</div>', "text/plain": plain}, raw=True
+    )
 
 
 def rounded(table: pd.DataFrame, digits: int = 2, **by_column: int) -> pd.DataFrame:

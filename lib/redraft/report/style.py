@@ -18,6 +18,10 @@ MODEL_COLORS = {
     "NeuralEditor(kappa=0)": BLUE,
     "NeuralEditor(kappa=25)": GREEN,
     "NeuralEditor(kappa=100)": SKY,
+    "SVAE": ORANGE,
+    "Cosine": PURPLE,
+    "Synonyms": RED,
+    "real sentences": GREY,
     "insertion": ORANGE,
     "insertion-deletion": BLUE,
     "insertion, large": PURPLE,
@@ -27,6 +31,7 @@ INSERTED, DELETED = GREEN, RED
 
 def use_style() -> None:
     pd.set_option("display.max_colwidth", None)  # sentences in tables stay whole
+    pd.set_option("display.html.use_mathjax", False)  # and their dollar signs stay dollar signs
     plt.rcParams.update(
         {
             "figure.figsize": (7.5, 4.2),

@@ -1,9 +1,11 @@
 """Tensors and a JSON record in one safetensors file. docs/weights.md describes the format."""
 
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -14,23 +16,39 @@ from redraft.files import atomic
 FORMAT_VERSION = 1
 
 
+class DamagedCheckpoint(UserError):
+    pass
+
+
 def save_checkpoint(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
-    metadata = {"redraft": json.dumps({**record, "format_version": FORMAT_VERSION})}
+    text = json.dumps({**record, "format_version": FORMAT_VERSION})
     # A copy, since cuDNN keeps an LSTM's weights as views of one buffer.
     own = {name: tensor.detach().cpu().clone().contiguous() for name, tensor in tensors.items()}
     with atomic(path) as partial:
-        partial.write_bytes(save(own, metadata))
+        partial.write_bytes(save(own, {"redraft": text, "crc32": _checksum(text, own)}))
 
 
 def load_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
-            record = json.loads((file.metadata() or {})["redraft"])
+            metadata = file.metadata() or {}
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError, OSError) as error:
-        raise UserError(f"{path} is missing, damaged or not a checkpoint ({error}).") from None
-    if record["format_version"] != FORMAT_VERSION:
-        raise UserError(
-            f"{path} has checkpoint format {record['format_version']}, which needs a newer Redraft."
-        )
+        record = json.loads(metadata["redraft"])
+        version = record["format_version"]
+        stored = metadata.get("crc32") if version == FORMAT_VERSION else None
+        if stored and stored != _checksum(metadata["redraft"], tensors):
+            raise ValueError("wrong checksum")
+    except (SafetensorError, KeyError, OSError, ValueError) as error:
+        message = f"{path} is missing, damaged or not a checkpoint ({error})."
+        raise DamagedCheckpoint(message) from None
+    if version != FORMAT_VERSION:
+        raise UserError(f"{path} has checkpoint format {version}, which needs a newer Redraft.")
     return tensors, record
+
+
+def _checksum(record: str, tensors: dict[str, Tensor]) -> str:
+    crc = zlib.crc32(record.encode())
+    for name in sorted(tensors):
+        crc = zlib.crc32(name.encode(), crc)
+        crc = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy(), crc)
+    return f"{crc:08x}"

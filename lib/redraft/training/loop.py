@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from torch import Tensor, nn
 
 from redraft.errors import UserError
 from redraft.progress import progress
-from redraft.training.checkpoint import load_checkpoint, save_checkpoint
+from redraft.training.checkpoint import DamagedCheckpoint, load_checkpoint, save_checkpoint
 from redraft.training.muon import Muon
 
 Curve = list[dict[str, float]]
@@ -179,7 +180,11 @@ def _resume(
 ) -> tuple[dict[str, Tensor], Curve]:
     if path is None or not path.exists():
         return {}, []
-    flat, record = load_checkpoint(path)
+    try:
+        flat, record = load_checkpoint(path)
+    except DamagedCheckpoint:
+        print(f"{path.name} is damaged, so training starts again.", file=sys.stderr)
+        return {}, []
     groups: dict[str, dict[str, Tensor]] = {}
     for key, value in flat.items():
         group, name = key.split("/")

@@ -1,0 +1,41 @@
+"""Chains of edits, and steering by choosing among them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from redraft.corpus.sentences import Sentences
+from redraft.prototype.generation import Generated
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
+
+Step = Callable[[Sentences, int], Generated]  # takes the sentences so far, and a seed
+
+
+class Walks(NamedTuple):
+    stops: list[Sentences]  # stops[0] holds the starts, and stops[t] the sentences after t steps
+    log_prob: Float[np.ndarray, " walk"]  # of all the steps together
+
+
+def walk(step: Step, starts: Sentences, steps: int, seed: int = 0) -> Walks:
+    stops, log_prob = [starts], np.zeros(len(starts))
+    for step_seed in np.random.SeedSequence(seed).generate_state(steps).tolist():
+        moved = step(stops[-1], step_seed)
+        stops.append(moved.sentences)
+        log_prob += moved.log_prob
+    return Walks(stops, log_prob)
+
+
+def choose(
+    arrived: Bool[np.ndarray, "start tries"], merit: Float[np.ndarray, "start tries"]
+) -> Int[np.ndarray, " start"]:
+    """For each start, the best walk that arrived; if none did, the best of all.
+
+    Walks are numbered start after start.
+    """
+    starts, tries = merit.shape
+    return np.arange(starts) * tries + np.lexsort([merit, arrived])[:, -1]

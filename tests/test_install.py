@@ -1,0 +1,55 @@
+"""The wheel, and the course that `redraft init` copies out of it."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pandas as pd
+from conftest import ROOT
+
+
+def test_the_wheel_runs_a_notebook_outside_the_checkout(home):
+    def run(*arguments, folder=home):
+        environment = os.environ | {"PYTHONPATH": str(home / "site"), "REDRAFT_HOME": ""}
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    run("-m", "hatchling", "build", "--target", "wheel", "--directory", home, folder=ROOT)
+    run("-m", "pip", "install", "--no-deps", "--no-index", "--target", "site", *home.glob("*.whl"))
+    where = run("-c", "from redraft.kit.paths import WEIGHTS; print(WEIGHTS, end='')")
+    assert where == str(home / "site" / "redraft" / "course" / "data" / "weights")
+    assert sorted(os.listdir(where)) == sorted(os.listdir(ROOT / "data" / "weights"))
+
+    run("-m", "redraft", "init", "course")
+    course = home / "course"
+    for folder in ("notebooks", "docs", "figures/laptop"):
+        assert {p.name for p in (course / folder).glob("[!.]*")} == {
+            p.name for p in (ROOT / folder).glob("[!.]*")
+        }
+
+    # The kernel must be the wheel's too, and must read this course's data.
+    path = course / "notebooks" / "11_insertion.ipynb"
+    notebook = json.loads(path.read_bytes())
+    notebook["cells"][2]["source"] += [
+        "\nfrom redraft.kit import paths\n",
+        f"assert paths.IS_INSTALLED and paths.INSDEL_SCORES.is_relative_to({str(course)!r})",
+    ]
+    path.write_text(json.dumps(notebook))
+    run("-m", "redraft", "run", "11", folder=course)
+    made = sorted((course / "figures" / "lesson").glob("*.csv"))
+    assert made and all(len(pd.read_csv(table)) for table in made)
+    assert json.loads((course / "figures/lesson/run.json").read_bytes())["commit"] is None
+
+
+def test_init_restores_what_is_missing_and_keeps_what_was_edited(redraft, home, capsys):
+    assert redraft("init", home / "course") == 0
+    edited, removed = sorted((home / "course" / "notebooks").iterdir())[:2]
+    edited.write_text("my work")
+    removed.unlink()
+    assert redraft("init", home / "course") == 0
+    assert edited.read_text() == "my work" and f"kept {edited}" in capsys.readouterr().out
+    assert removed.read_bytes() == (ROOT / "notebooks" / removed.name).read_bytes()
+    assert "is a file" in redraft("init", edited)
