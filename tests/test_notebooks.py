@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import nbformat
 import numpy as np
@@ -11,6 +13,7 @@ from conftest import ROOT
 
 from redraft.kit.run import Run
 from redraft.kit.runner import WITHOUT_CORPUS, run_notebooks
+from redraft.report import widgets
 from redraft.report.perplexity import TABLE1
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -121,3 +124,38 @@ def test_the_docs_bleu_is_the_laptop_runs(stem):
     text = (ROOT / "docs" / "insertion-deletion.md").read_text("utf-8")
     for row in pd.read_csv(ROOT / "figures" / "laptop" / f"{stem}.csv").itertuples():
         assert f"| {row.recipe} | {row.model} | {row.bleu:.2f} ± {row.bleu_std:.2f} |" in text
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_a_changed_result_fails_nbval(redraft, home, changed):
+    assert redraft("init", home) == 0
+    path = home / "figures" / "laptop" / "coverage.csv"
+    table = pd.read_csv(path)
+    table.assign(covered=table.covered + 0.002 * changed).to_csv(path, index=False)
+    command = [
+        "-m",
+        "pytest",
+        "-q",
+        "--nbval",
+        "--nbval-current-env",
+        "notebooks/14_scorecard.ipynb",
+    ]
+    done = subprocess.run([sys.executable, *command], cwd=home, capture_output=True, text=True)
+    assert (done.returncode, "mismatch" in done.stdout) == (changed, changed), done.stdout
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        widgets.banding_widget,
+        widgets.noise_widget,
+        lambda: widgets.smoothing_widget(np.array([-5.0, -3]), np.array([-np.inf, -1]), 4),
+        lambda: widgets.temperature_widget(np.log([0.7, 0.3]), ["a", "b"]),
+    ],
+)
+def test_every_slider_changes_its_picture(make):
+    *sliders, box = make().children
+    for slider in sliders:
+        before = bytes(box.children[0].value)
+        slider.index = 0
+        assert bytes(box.children[0].value) != before

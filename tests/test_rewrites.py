@@ -35,6 +35,8 @@ def test_each_rule_on_worked_sentences(parser, rule, before, after):
         ("conjunction reversal", "we stayed home because of the snow ."),
         ("conjunction reversal", "because it was cold"),
         ("genitive reordering", "i liked the rest of it ."),
+        ("genitive reordering", "i slept for the rest of the day ."),
+        ("conjunction reversal", "and we left because it rained ."),
         ("passive to active", "she was by the door ."),
         ("passive to active", "the song was not written by my sister ."),
     ],

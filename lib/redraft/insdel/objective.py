@@ -73,7 +73,7 @@ def losses(
     temperature = objective.temperature if objective.loss == "tree" else math.inf
     log_probs = model.insertion_log_probs(canvas)
     targets = slot_targets(rows, kept, model.symbols, temperature)
-    insertion = _mean(-(targets * log_probs).sum(2), slots)
+    insertion = masked_mean(-(targets * log_probs).sum(2), slots)
     if not model.deleter:
         return insertion, torch.zeros_like(insertion)
 
@@ -89,10 +89,10 @@ def losses(
     nats = F.binary_cross_entropy_with_logits(
         model.deletion_logits(proposal), doomed.float(), reduction="none"
     )
-    return insertion, _mean(nats, open_slots(proposal, side) & is_symbol(proposal))
+    return insertion, masked_mean(nats, open_slots(proposal, side) & is_symbol(proposal))
 
 
-def _mean(
+def masked_mean(
     values: Float[Tensor, "batch token"], counted: Bool[Tensor, "batch token"]
 ) -> Float[Tensor, " batch"]:
     return (values * counted).sum(1) / counted.sum(1).clamp(min=1)

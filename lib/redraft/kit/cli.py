@@ -114,7 +114,7 @@ def train(
     out: Out = None,
 ) -> None:
     """Train a model into the run's cache, going on from its last checkpoint."""
-    from redraft.kit import models, translators
+    from redraft.kit import models, translators, two_editors
     from redraft.kit.run import Run
 
     this_run = Run(profile, corpus, overrides or [], name, out)
@@ -124,6 +124,9 @@ def train(
         for each in translators.named(this_run, model):
             minutes = translators.curve_of(this_run, each).minutes.max()
             print(f"{each}: {minutes:.1f} minutes, in {translators.weights_path(this_run, each)}")
+        return
+    if model == two_editors.NAME:
+        print(two_editors.summary(this_run))
         return
     if model == "all":
         this_run.require_neighbors()
@@ -145,15 +148,17 @@ def evaluate(
     out: Out = None,
 ) -> None:
     """Score a model on validation and test, training it first if need be."""
-    from redraft.kit import evaluation, translators
+    from redraft.kit import evaluation, translators, two_editors
     from redraft.kit.run import Run
 
     this_run = Run(profile, corpus, overrides or [], name, out)
-    if not model.startswith("insdel"):
+    if model == two_editors.NAME:
+        print(two_editors.summary(this_run))
+    elif model.startswith("insdel"):
+        for each in translators.named(this_run, model):
+            print(translators.summary(this_run, each), flush=True)
+    else:
         print(evaluation.summary(this_run, model))
-        return
-    for each in translators.named(this_run, model):
-        print(translators.summary(this_run, each), flush=True)
 
 
 @app.command()
@@ -193,6 +198,14 @@ def init(
     print(
         f"{len(written)} files written. In {folder}, try `redraft run` or `jupyter lab notebooks`."
     )
+
+
+@app.command()
+def html(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write the executed course and its manual as web pages."""
+    from redraft.kit.pages import write_pages
+
+    print(f"{write_pages(folder)} pages written. Open {folder / 'index.html'}.")
 
 
 def main() -> None:

@@ -23,7 +23,7 @@ from redraft.errors import UserError
 from redraft.kit import downloads
 from redraft.kit.cache import Cache, content_hash, file_hash
 from redraft.kit.paths import WEIGHTS, course_folder
-from redraft.kit.settings import GLOVE, load_settings
+from redraft.kit.settings import GLOVE, PATH_SETTINGS, load_settings
 from redraft.neighbors.graph import Neighbors
 from redraft.neighbors.pairs import NO_PAIRS, EditPairs, PairConfig, is_held_out
 from redraft.neighbors.search import search
@@ -79,10 +79,13 @@ class Run:
         return Run(self.profile, self.source, [*self.overrides, *overrides], self.name, self.out)
 
     def flags(self) -> str:
-        """The flags that select this run. Of a corpus's path, only the name is kept."""
+        """The flags that select this run. Of a path, only the name is kept."""
         words = ["--profile", self.profile]
         words += ["--corpus", self.source.name] if self.source else []
-        return shlex.join(words + [word for o in self.overrides for word in ("--set", o)])
+        for override in self.overrides:
+            key, _, value = (part.strip() for part in override.partition("="))
+            words += ["--set", f"{key}={Path(value).name if key in PATH_SETTINGS else value}"]
+        return shlex.join(words)
 
     def log_curve(self, model: str, curve: Curve) -> None:
         (self.folder / "logs").mkdir(exist_ok=True)

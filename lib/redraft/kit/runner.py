@@ -15,10 +15,10 @@ from redraft.files import atomic
 from redraft.kit import machine
 from redraft.kit.paths import NOTEBOOKS, course_folder
 from redraft.kit.run import Run
+from redraft.kit.settings import PATH_SETTINGS
 
-WITHOUT_CORPUS = ("11_insertion", "12_insertion_deletion")  # they make their own data
+WITHOUT_CORPUS = ("00_tour", "11_insertion", "12_insertion_deletion", "14_scorecard")
 WITHOUT_PAIRS = ("01_corpus", "03_elbo", "04_edit_vectors", "05_baselines")
-PATH_SETTINGS = (("corpus", "vectors"), ("analogies", "microsoft_file"), ("ratings", "folder"))
 
 
 def find_notebooks(wanted: list[str], folder: Path) -> list[Path]:
@@ -112,7 +112,7 @@ def _record(run: Run, corpus: dict[str, Any] | None, notebook: str, minutes: flo
     """Update run.json. Earlier notebooks' minutes are kept if the settings are the same."""
     path = run.figures / "run.json"
     settings = json.loads(json.dumps(dataclasses.asdict(run.settings)))
-    for group, key in PATH_SETTINGS:
+    for group, key in (dotted.split(".") for dotted in PATH_SETTINGS):
         settings[group][key] = Path(settings[group][key]).name
     earlier = json.loads(path.read_bytes()) if path.exists() else {}
     # The earlier record may lack a corpus, or the settings of a later release.
@@ -123,6 +123,7 @@ def _record(run: Run, corpus: dict[str, Any] | None, notebook: str, minutes: flo
     )
     record = {
         "profile": run.profile,
+        "flags": run.flags(),
         "corpus": corpus or (earlier["corpus"] if same_run else None),
         "settings": settings,
         "seeds": list(range(run.settings.seed, run.settings.seed + run.settings.seeds)),

@@ -5,11 +5,13 @@ import difflib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from redraft.baselines.svae import SvaeRecipe
 from redraft.corpus.prepare import CorpusConfig
 from redraft.errors import UserError
+from redraft.insdel.model import Architecture as StackArchitecture
 from redraft.insdel.recipe import OURS, PAPER, Recipe
 from redraft.neighbors.graph import exact_threshold
 from redraft.neighbors.pairs import PairConfig
@@ -18,6 +20,7 @@ from redraft.prototype.edit_vectors import Noise
 from redraft.training.loop import Schedule
 
 GLOVE = "glove.6B.300d"  # as `corpus.vectors`, this name is downloaded
+PATH_SETTINGS = ("corpus.vectors", "analogies.microsoft_file", "ratings.folder")
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,9 @@ class InsdelConfig:
     test_examples: int = 1000
 
 
+_REVISER = dataclasses.replace(
+    OURS.model, width=128, feed_forward=256, embedding_scale=0.5, deleter_reads_inserter=False
+)
 _FOR_LIKELIHOOD = PairConfig(identity_share=0.25, closeness=8.0)
 
 
@@ -123,9 +129,12 @@ class Settings:
     analogies: AnalogyConfig = AnalogyConfig()
     ratings: RatingConfig = RatingConfig()
     insdel: InsdelConfig = InsdelConfig()
+    reviser: Schedule = Schedule(7_500, 96, "sentences", 5e-3, weight_decay=0.1, validate_every=500)
+    reviser_model: StackArchitecture = _REVISER
 
 
 _SCHEDULES = "warm_start nlm nlm_control editor svae"
+_STACKS = "insdel.paper.model insdel.ours.model reviser_model"
 
 
 def _each(groups: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -162,6 +171,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "analogies.questions": 2000,
         **_each("insdel.steps", {"caesar_paper": 200_000, "shift_paper": 200_000}),
         **_each("insdel.steps", {"caesar_ours": 20_000, "both": 20_000}),
+        **_each("reviser", {"steps": 200_000, "validate_every": 5000}),
         "insdel.paper.learning_rate": 1e-3,
         **_each("insdel", {"curve_points": 40, "valid_examples": 1000}),
     },
@@ -177,8 +187,8 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("generation", {"per_temperature": 20, "per_rule": 3}),
         **_each("walks", {"steps": 2, "starts": 10, "steered_starts": 3, "tries": 4}),
         "analogies.questions": 20,
-        **_each("insdel.paper.model insdel.ours.model", {"width": 16, "feed_forward": 16}),
-        **_each("insdel.paper.model insdel.ours.model", {"layers": 1, "deletion_layers": 1}),
+        **_each(_STACKS, {"width": 16, "feed_forward": 16, "layers": 1, "deletion_layers": 1}),
+        **_each("reviser", {"steps": 10, "batch_size": 16, "warmup_steps": 2, "validate_every": 5}),
         **_each("insdel.steps", dict.fromkeys(dataclasses.asdict(InsdelSteps()), 4)),
         **_each("insdel", {"seeds": 2, "curve_points": 2, "valid_examples": 2, "test_examples": 8}),
     },
@@ -225,10 +235,12 @@ def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
         raise UserError("The reference weights fix corpus.*. To change it, use --profile laptop.")
     if settings.model.edit_dim % 2:
         raise UserError("model.edit_dim must be even: half for insertions, half for deletions.")
-    for name in ("paper", "ours"):
-        model = getattr(settings.insdel, name).model
+    for name in _STACKS.split():
+        model = attrgetter(name)(settings)
         if model.width % (4 * model.heads):
-            raise UserError(f"insdel.{name}.model.width must be a multiple of 4 times its heads.")
+            raise UserError(f"{name}.width must be a multiple of 4 times its heads.")
+    if settings.reviser_model.deleter_reads_inserter or not settings.reviser_model.deletion_layers:
+        raise UserError("reviser_model needs deletion layers, which cannot read the inserter.")
     return settings
 
 

@@ -60,8 +60,10 @@ class Walkers:
         )
         return lambda sentences, seed: move(sentences, stride, seed)
 
-    def walk(self, system: str, stride: float, starts: Sentences, steps: int) -> Walks:
-        run, seed = self.run, self.run.settings.seed
+    def walk(
+        self, system: str, stride: float, starts: Sentences, steps: int, turn: int = 0
+    ) -> Walks:
+        run, seed = self.run, 100 * self.run.settings.seed + turn
 
         def compute() -> dict[str, np.ndarray]:
             stops, log_prob = walk(self.step(system, stride), starts, steps, seed)
@@ -81,7 +83,7 @@ class Walkers:
         """Walks that take the strides in turn: the first start has the first, and so on."""
         turns = np.arange(len(starts)) % len(strides)
         parts = [
-            self.walk(system, stride, starts.take(np.flatnonzero(turns == turn)), steps)
+            self.walk(system, stride, starts.take(np.flatnonzero(turns == turn)), steps, turn)
             for turn, stride in enumerate(strides)
         ]
         place = np.argsort(np.argsort(turns, kind="stable"))

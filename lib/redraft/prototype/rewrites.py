@@ -24,6 +24,7 @@ QUOTATIVES = set(
     "say says said think thinks thought believe believes believed hear hears heard guess suppose "
     "announce announces announced claim claims claimed report reports reported".split()
 )
+QUANTITIES = set("couple rest kind type sort lot amount number majority most".split())
 SUBJECTS = ("nsubj", "nsubjpass", "expl")
 SUBJECT_FORMS = {"me": "i", "him": "he", "her": "she", "us": "we", "them": "they"}
 OBJECT_FORMS = {subject: other for other, subject in SUBJECT_FORMS.items()}
@@ -80,6 +81,8 @@ def quotative_reordering(root: Token) -> Words | None:
 
 def conjunction_reversal(root: Token) -> Words | None:
     """we left because it rained -> it rained , because of this , we left"""
+    if root.doc[0].lower_ in ("and", "but", "so", "or"):  # it would be stranded in the middle
+        return None
     for clause in root.rights:
         first = clause.left_edge
         is_reason = clause.dep_ == "advcl" and first.lower_ == "because" and _ends_sentence(clause)
@@ -94,11 +97,16 @@ def genitive_reordering(root: Token) -> Words | None:
     for of in root.doc:
         owned, owner = of.head, _child(of, "pobj")
         article = _child(owned, "det")
+        if owned.lower_ in QUANTITIES:
+            continue
         if not (of.lower_ == "of" and owner and article and article.lower_ == "the"):
             continue
         # A long owner, or one with no noun, makes a bad genitive.
         if owned.i + 1 == of.i and owner.pos_ in ("NOUN", "PROPN") and not owner.n_rights:
-            genitive = [*_phrase(owner), "'" if owner.tag_ == "NNS" else "'s"]
+            genitive = [
+                *_phrase(owner),
+                "'" if owner.lower_.endswith("s") and owner.tag_ == "NNS" else "'s",
+            ]
             thing = _between(root, article.i + 1, of.i)
             return (
                 _between(root, 0, article.i) + genitive + thing + _between(root, owner.i + 1, None)

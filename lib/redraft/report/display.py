@@ -3,12 +3,15 @@
 import inspect
 import textwrap
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from IPython.display import Markdown, display
 
-from redraft.report.changes import in_html
+from redraft.report.changes import as_text, in_html
+
+if TYPE_CHECKING:
+    from redraft.insdel.translator import Trace
 
 
 def show_source(*objects: Any) -> None:
@@ -25,6 +28,21 @@ def show_edits(pairs: Iterable[tuple[str, str]]) -> None:
     display(
         {"text/html": f'<div style="line-height:1.7">{page}</div>', "text/plain": plain}, raw=True
     )
+
+
+def show_trace(trace: "Trace", wanted: str) -> None:
+    """A decoding of words, a step to a line."""
+    from redraft.report.traces import edit_html  # here, since it brings in torch
+
+    lines = [("asked", trace.source, as_text(trace.source))]
+    lines += [(f"step {n}", edit.result, edit_html(edit)) for n, edit in enumerate(trace.steps, 1)]
+    lines += [("target", wanted, as_text(wanted))]
+    page = "".join(
+        f'<div><span style="color:grey;display:inline-block;width:4.5em">{label}</span>{html}</div>'
+        for label, _, html in lines
+    )
+    plain = "\n".join(f"{label}: {text}" for label, text, _ in lines)
+    display({"text/html": f'<div style="margin:1em 0">{page}</div>', "text/plain": plain}, raw=True)
 
 
 def rounded(table: pd.DataFrame, digits: int = 2, **by_column: int) -> pd.DataFrame:

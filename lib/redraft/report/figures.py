@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from redraft.report.perplexity import PAPER_P_NULL
-from redraft.report.style import BLACK, BLUE, GREY, MODEL_COLORS, ORANGE, RED
+from redraft.report.style import BLACK, BLUE, GREEN, GREY, MODEL_COLORS, ORANGE, RED
 
 EDITOR = "NeuralEditor(kappa=0)"
 
@@ -101,4 +101,27 @@ def ratio_chart(table: pd.DataFrame) -> Figure:
     values.set_ylabel("ours")
     axis.set_xlabel("test perplexity ÷ the NLM's (lower is better)")
     axis.legend(loc="lower right")
+    return figure
+
+
+def verdict_chart(card: pd.DataFrame) -> Figure:
+    """Columns: claim, verdict, corpus."""
+    colors = {
+        "reproduced": GREEN,
+        "same direction": ORANGE,
+        "not reproduced": RED,
+        "not tested": GREY,
+    }
+    figure, axis = plt.subplots(figsize=(12, 0.8 + 0.31 * len(card)))
+    places = card.verdict.map(list(colors).index)
+    axis.scatter(places, range(len(card)), s=130, c=list(card.verdict.map(colors)), zorder=3)
+    axis.set_xticks(range(len(colors)), list(colors))
+    axis.set_yticks(range(len(card)), card.claim)
+    axis.set(xlim=(-0.5, len(colors) - 0.5), ylim=(len(card) - 0.5, -0.5), frame_on=False)
+    axis.grid(color="#E5E5E5")
+    corpora = axis.secondary_yaxis("right")
+    corpora.set_yticks(range(len(card)), card.corpus.fillna(""), color=GREY, parse_math=False)
+    corpora.spines[:].set_visible(False)
+    corpora.tick_params(length=0)
+    axis.tick_params(length=0, labeltop=True, labelbottom=False)
     return figure

@@ -79,6 +79,10 @@ def export(study: str, items: pd.DataFrame, folder: Path) -> bool:
 
 def instructions(study: str) -> str:
     lines = ["Work alone. Leave a cell empty if you cannot say. Save as CSV, under your own name."]
+    lines += [
+        "<unk> stands for a rare word, and <person> and the like for names: imagine any that fit."
+    ]
+    lines += ["Read some of the corpus first, to learn what is usual in it."]
     for name in STUDIES[study].scales:
         lines += ["", f"{name}: {SCALES[name].question}"]
         lines += [f"  {n} = {answer}" for n, answer in enumerate(SCALES[name].answers, 1)]

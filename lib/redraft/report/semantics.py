@@ -112,8 +112,8 @@ def analogy_chart(table: pd.DataFrame) -> Figure:
         rows = table[table.method == method]
         places = np.arange(len(rows)) + 0.2 * (number - 1.5)
         axis.bar(places, rows.accuracy, 0.2, color=color, label=method)
-        (theirs,) = axis.plot(places, rows.paper, "x", color=BLACK, ms=6)
-    theirs.set_label("Guu et al., Yelp")
+        axis.plot(places, rows.paper, "X", color=color, mec=BLACK, ms=9)
+    axis.plot([], [], "X", color="white", mec=BLACK, ms=9, label="Guu et al., Yelp")
     names = [f"{row.category.split('-')[-1]}\nn = {row.n}" for row in rows.itertuples()]
     for place in np.flatnonzero(rows.accuracy.isna()):
         axis.text(place + 0.1, 0.2, "too few", ha="center", rotation=90, color=GREY)

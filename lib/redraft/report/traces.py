@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
@@ -11,6 +10,7 @@ from matplotlib.patches import FancyBboxPatch
 
 from redraft.insdel.canvas import MARKERS
 from redraft.insdel.translator import Edit, Trace
+from redraft.report.changes import as_text
 from redraft.report.style import BLACK, DELETED, GREY, INSERTED, MODEL_COLORS
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def edit_html(edit: Edit, after_deletion: bool = True) -> str:
     shown = edit if after_deletion else edit._replace(deleted=[False] * len(edit.tokens))
     return "".join(
         f'<span style="padding:2px 5px;margin:1px;border-radius:5px;display:inline-block;'
-        f'{CSS[state]}">{escape(token)}</span>'
+        f'{CSS[state]}">{as_text(token)}</span>'
         for token, state in zip(edit.tokens, _states(shown), strict=True)
     )
 
@@ -91,7 +91,7 @@ def trace_widget(trace: Trace) -> Any:
     """A slider that goes through the two phases of each step."""
     import ipywidgets
 
-    frames = {"start": escape(trace.start) or "(empty)"}
+    frames = {"start": as_text(trace.start) or "(empty)"}
     for number, edit in enumerate(trace.steps, 1):
         frames[f"{number}: insert"] = edit_html(edit, after_deletion=False)
         frames[f"{number}: delete"] = edit_html(edit)
@@ -100,7 +100,7 @@ def trace_widget(trace: Trace) -> Any:
     ipywidgets.dlink(
         (slider, "value"),
         (canvas, "value"),
-        lambda at: page.format(escape(trace.source), frames[at]),
+        lambda at: page.format(as_text(trace.source), frames[at]),
     )
     return ipywidgets.VBox([slider, canvas])
 

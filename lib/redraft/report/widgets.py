@@ -6,15 +6,19 @@ from typing import Any
 
 import ipywidgets
 import numpy as np
+import torch
 from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import softmax
 
+from redraft.baselines.mixture import mix
 from redraft.errors import UserError
 from redraft.progress import WIDGET
+from redraft.prototype.edit_vectors import Noise, sample_posterior
 from redraft.prototype.sentence_editor import SentenceEditor
 from redraft.report.changes import as_text, in_html
+from redraft.report.style import GREY
 
 
 def show_widget(widget: Any) -> None:
@@ -55,6 +59,45 @@ def temperature_widget(log_probs: np.ndarray, words: list[str]) -> Any:
         axis.set(ylabel="probability", ylim=(0, 1))
 
     return sliders(draw, temperature=([0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0], 1.0))
+
+
+def banding_widget() -> Any:
+    similarity = np.linspace(0, 1, 201)
+
+    def draw(axis: Axes, bands: int, rows: int) -> None:
+        axis.plot(similarity, 1 - (1 - similarity**rows) ** bands)
+        axis.axvline(0.5, color=GREY, ls=":")
+        axis.set(xlabel="Jaccard similarity", ylabel="chance of being a candidate", ylim=(0, 1.02))
+        axis.set_title(f"{bands * rows} hashes")
+
+    return sliders(draw, bands=([1, 2, 4, 8, 16, 25, 42, 64, 128], 25), rows=([*range(1, 13)], 5))
+
+
+def noise_widget() -> Any:
+    def draw(axis: Axes, kappa: float, epsilon: float) -> None:
+        f, noise = torch.tensor([4.0, 3.0]), Noise(kappa, epsilon)
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            drawn = sample_posterior(f.expand(300, 2), noise)
+        axis.scatter(drawn.z[:, 0], drawn.z[:, 1], s=8)
+        axis.annotate("", (4, 3), (0, 0), arrowprops={"arrowstyle": "-|>", "lw": 2})
+        axis.set(xlim=(-10.5, 10.5), ylim=(-10.5, 10.5), aspect="equal")
+        axis.set_title(f"KL in two dimensions: {drawn.kl[0]:.2f} nats")
+
+    return sliders(draw, κ=([0, 1, 3, 10, 25, 100, 400], 25), ε=([0.1, 0.5, 1, 2, 4, 10], 2))
+
+
+def smoothing_widget(nlm: np.ndarray, editor: np.ndarray, tokens: int) -> Any:
+    """From each sentence's log-probability under the two models."""
+
+    def draw(axis: Axes, p_null: float) -> None:
+        gain = mix(nlm, editor, p_null) - nlm
+        axis.hist(gain.clip(-5, 10), np.linspace(-5, 10, 61), log=True)
+        axis.axvline(0, color=GREY, ls=":")
+        axis.set(xlabel="a sentence's gain over the NLM (nats)", ylabel="sentences")
+        axis.set_title(f"perplexity ÷ the NLM's: {np.exp(-gain.sum() / tokens):.3f}")
+
+    return sliders(draw, **{"p∅": ([0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.95, 0.99], 0.1)})
 
 
 def edit_widget(editor: SentenceEditor, sentence: str, insert: str = "", delete: str = "") -> Any:

@@ -1,0 +1,120 @@
+"""Each verdict must follow its result file, both ways."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+from redraft.kit.claims import claims, scorecard_of
+from redraft.kit.run import Run
+from redraft.report.scorecard import EDITOR, EDITOR_25, Results, scorecard
+from redraft.report.semantics import PEOPLE
+
+YES, HALF, NO, UNTESTED = "reproduced", "same direction", "not reproduced", "not tested"
+LAPTOP = ROOT / "figures" / "laptop"
+
+
+def copy_of_laptop(folder, corpus="chat"):
+    shutil.copytree(LAPTOP, folder, ignore=shutil.ignore_patterns("*.png"))
+    return Results(folder, corpus, "laptop", "")
+
+
+def row(card, words):
+    (found,) = card[card.claim.str.contains(words, regex=False)].itertuples()
+    return found
+
+
+NLM, TOP10 = "rival == 'NLM'", "method == 'edit top-10'"
+PAPER_CAESAR = "recipe == 'paper' and task == 'caesar'"
+CHANGES = [
+    ("have a neighbour", "coverage", "covered > 0", {"covered": 0.6}, YES),
+    ("have a neighbour", "coverage", "covered > 0", {"covered": 0.59}, NO),
+    ("NLM on Yelp", "editor_against_rivals", NLM, {"ratio": 0.76, "high": 0.8}, YES),
+    ("NLM on Yelp", "editor_against_rivals", NLM, {"ratio": 0.77, "high": 0.8}, HALF),
+    ("NLM on Yelp", "editor_against_rivals", NLM, {"ratio": 0.99, "high": 1.01}, NO),
+    ("memorization", "editor_against_rivals", "high > 0", {"high": 0.99}, YES),
+    ("memorization", "editor_against_rivals", "rival == 'KN5'", {"high": 1.01}, NO),
+    ("NLM + KN5", "editor_against_rivals", "rival == 'NLM+KN5'", {"high": 0.99}, YES),
+    ("NLM + KN5", "editor_against_rivals", "rival == 'NLM+KN5'", {"high": 1.01}, NO),
+    ("costs little", "guu_table1", "perplexity > 0", {"perplexity": 9.0}, YES),
+    ("costs little", "guu_table1", f"model == '{EDITOR_25}'", {"perplexity": 999.0}, NO),
+    ("close prototypes", "guu_figure3", "nearest < 0.1", {EDITOR: 0.0}, YES),
+    ("close prototypes", "guu_figure3", "nearest > 0.4", {EDITOR: 0.0}, NO),
+    ("smoothing", "guu_table1", "perplexity > 0", {"perplexity_p0.1": 1.0}, YES),
+    ("smoothing", "guu_table1", "perplexity > 0", {"perplexity_p0.1": 999.0}, NO),
+    ("diversity", "guu_figure4", f"system == '{EDITOR_25}'", {"entropy": 5.0}, YES),
+    ("diversity", "guu_figure4", "entropy > 0", {"entropy": 5.0}, NO),
+    ("Rewrite", "guu_table3", "edit == 'identity'", {"loss": 0.0}, YES),
+    ("Rewrite", "guu_table3", "edit == 'passive to active'", {"loss": 5.0}, NO),
+    ("Rewrite", "guu_table3", "edit == 'passive to active'", {"loss": None}, UNTESTED),
+    ("Steering", "steering", "both_arrive >= 0", {"lead": 0.2, "standard_error": 0.1}, YES),
+    ("Steering", "steering", "target == 'a rare word'", {"lead": 0.1, "standard_error": 0.1}, NO),
+    ("solve analogies", "guu_table6", TOP10, {"accuracy": 0.46}, YES),
+    ("solve analogies", "guu_table6", TOP10, {"accuracy": 0.44}, HALF),
+    ("solve analogies", "guu_table6", "n > 0", {"accuracy": 0.5}, NO),
+    ("across pairs", "guu_table6", TOP10, {"cross_pair_accuracy": 0.46}, YES),
+    (
+        "as highly",
+        "guu_figure4",
+        "entropy > 0",
+        {"grammaticality": 1.0, "plausibility": 1.0},
+        UNTESTED,
+    ),
+    (
+        "as highly",
+        "guu_figure4",
+        "entropy > 0",
+        {"grammaticality": 2.0, "plausibility": 2.0, "source": PEOPLE},
+        YES,
+    ),
+    ("as highly", "guu_figure4", "system == 'NLM'", {"grammaticality": 3.0, "source": PEOPLE}, NO),
+    ("smoothest", "guu_figure5", f"system == '{EDITOR_25}'", {"share": 1.0, "source": PEOPLE}, YES),
+    ("smoothest", "guu_figure5", f"system == '{EDITOR_25}'", {"share": 0.0, "source": PEOPLE}, NO),
+    ("Caesar", "deletion_gain", PAPER_CAESAR, {"gain": 2.0, "spread": 1.0}, YES),
+    ("Caesar", "deletion_gain", PAPER_CAESAR, {"gain": 1.5, "spread": 1.0}, HALF),
+    ("Caesar", "deletion_gain", PAPER_CAESAR, {"gain": 3.0, "spread": 4.0}, NO),
+    ("Adversarial", "p_adv_sweep", "p_adv > 0", {"bleu": 0.0}, YES),
+    ("Adversarial", "p_adv_sweep", "p_adv > 0", {"bleu": 100.0}, NO),
+    ("log₂", "decoding_steps", "steps > 0", {"steps": 7, "length": 16}, YES),
+    ("log₂", "decoding_steps", "steps > 0", {"steps": 7, "length": 15}, NO),
+]
+
+
+@pytest.mark.parametrize(("claim", "stem", "where", "values", "expected"), CHANGES)
+def test_a_verdict_follows_its_file(home, claim, stem, where, values, expected):
+    results = copy_of_laptop(home / "own")
+    table = results(stem)
+    table.loc[table.eval(where), list(values)] = list(values.values())
+    table.to_csv(results.folder / f"{stem}.csv", index=False)
+    wanted = [each for each in claims() if claim in each.claim]
+    assert row(scorecard(wanted, results, []), claim).verdict == expected
+
+
+def test_a_claim_is_judged_on_its_own_corpus_where_that_has_results(home):
+    own, yelp = copy_of_laptop(home / "own"), copy_of_laptop(home / "y", "Yelp-JSON.zip")
+    (yelp.folder / "steering.csv").unlink()
+    card = scorecard(claims(), own, [yelp])
+    assert (
+        row(card, "NLM on Yelp").corpus == "Yelp-JSON.zip"
+        and row(card, "Steering").corpus == "chat"
+    )
+    assert row(card, "Billion").verdict == UNTESTED
+    news = copy_of_laptop(home / "n", "news.en-00001-of-00100")
+    assert row(scorecard(claims(), own, [news]), "Billion").verdict == HALF
+    assert set(scorecard(claims(), Results(home, "chat", "", ""), []).verdict) == {UNTESTED}
+
+
+def test_the_committed_scorecard_and_the_readme_are_current():
+    card, readme = scorecard_of(Run("lesson")), (ROOT / "README.md").read_text("utf-8")
+    stored = pd.read_csv(LAPTOP / "scorecard.csv")
+    assert list(stored.verdict) == list(card.verdict)
+    assert list(stored.ours) == pytest.approx(list(card.ours), nan_ok=True, rel=1e-4)
+    shown = [each for each in card.itertuples() if f"| {each.claim} |" in readme]
+    assert len(shown) >= 6
+    for each in shown:
+        theirs = f"{each.paper:.2f}".replace("nan", "")
+        assert (
+            f"| {each.claim} | {each.measure} | {theirs} | {each.ours:.2f} | {each.verdict} |"
+            in readme
+        )
