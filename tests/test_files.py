@@ -85,6 +85,7 @@ TABLES = {
     "tabs.csv": table_of([["id", "Text", "stars"], *ROWS], delimiter="\t", lineterminator="\r"),
     "titled.csv": b'Our 5" text, 2024;;\n;;\n'
     + table_of([["id", "text", ""], *ROWS], delimiter=";"),
+    "commas.tsv": table_of([["id", "text", "stars"], *ROWS]),
     "gaps.csv": table_of([["id", "text", "stars"], [], ROWS[0], ["", "", ""], *ROWS[1:], []]),
     "one.csv": table_of([["text"], *([text] for text in REVIEWS)], delimiter=";"),
 }

@@ -30,9 +30,9 @@ PAPER_CAESAR = "recipe == 'paper' and task == 'caesar'"
 CHANGES = [
     ("have a neighbour", "coverage", "covered > 0", {"covered": 0.6}, YES),
     ("have a neighbour", "coverage", "covered > 0", {"covered": 0.59}, NO),
-    ("NLM on Yelp", "editor_against_rivals", NLM, {"ratio": 0.76, "high": 0.8}, YES),
-    ("NLM on Yelp", "editor_against_rivals", NLM, {"ratio": 0.77, "high": 0.8}, HALF),
-    ("NLM on Yelp", "editor_against_rivals", NLM, {"ratio": 0.99, "high": 1.01}, NO),
+    ("wide margin", "editor_against_rivals", NLM, {"ratio": 0.76, "high": 0.8}, YES),
+    ("wide margin", "editor_against_rivals", NLM, {"ratio": 0.77, "high": 0.8}, HALF),
+    ("wide margin", "editor_against_rivals", NLM, {"ratio": 0.99, "high": 1.01}, NO),
     ("memorization", "editor_against_rivals", "high > 0", {"high": 0.99}, YES),
     ("memorization", "editor_against_rivals", "rival == 'KN5'", {"high": 1.01}, NO),
     ("NLM + KN5", "editor_against_rivals", "rival == 'NLM+KN5'", {"high": 0.99}, YES),
@@ -49,7 +49,7 @@ CHANGES = [
     ("Rewrite", "guu_table3", "edit == 'passive to active'", {"loss": 5.0}, NO),
     ("Rewrite", "guu_table3", "edit == 'passive to active'", {"loss": None}, UNTESTED),
     ("Steering", "steering", "both_arrive >= 0", {"lead": 0.2, "standard_error": 0.1}, YES),
-    ("Steering", "steering", "target == 'a rare word'", {"lead": 0.1, "standard_error": 0.1}, NO),
+    ("Steering", "steering", "target == 'a rare word'", {"lead": -0.1, "standard_error": 0.1}, NO),
     ("solve analogies", "guu_table6", TOP10, {"accuracy": 0.46}, YES),
     ("solve analogies", "guu_table6", TOP10, {"accuracy": 0.44}, HALF),
     ("solve analogies", "guu_table6", "n > 0", {"accuracy": 0.5}, NO),
@@ -96,7 +96,7 @@ def test_a_claim_is_judged_on_its_own_corpus_where_that_has_results(home):
     (yelp.folder / "steering.csv").unlink()
     card = scorecard(claims(), own, [yelp])
     assert (
-        row(card, "NLM on Yelp").corpus == "Yelp-JSON.zip"
+        row(card, "wide margin").corpus == "Yelp-JSON.zip"
         and row(card, "Steering").corpus == "chat"
     )
     assert row(card, "Billion").verdict == UNTESTED

@@ -17,7 +17,7 @@ def column(file: TextFile, wanted: str) -> Iterator[str]:
     """The cells under a heading. A number stands for that column of a file with no header."""
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     head = list(islice(file.lines, HEAD_LINES))
-    delimiters = "\t" if file.suffix == ".tsv" else DELIMITERS
+    delimiters = DELIMITERS[::-1] if file.suffix == ".tsv" else DELIMITERS  # the first wins a tie
     numbered = wanted.isdecimal()
     if numbered:
         skip, place = 0, int(wanted) - 1

@@ -14,7 +14,7 @@ from redraft.report.style import BLACK, BLUE, DELETED, GREY, INSERTED
 
 @torch.no_grad()
 def anatomy(editor: SentenceEditor, before: list[str], after: list[str]) -> pd.DataFrame:
-    """The words, z, and the probability that the copy gate gives each place for each word."""
+    """The words, z, and the copy gate's probability of each way to copy a generated word."""
     model = editor.model
     prototype, target = (
         torch.tensor([[*editor.vocabulary.encode(s), END]]) for s in (before, after)
@@ -26,7 +26,7 @@ def anatomy(editor: SentenceEditor, before: list[str], after: list[str]) -> pd.D
     rows += [("generation", place, None, word, None) for place, word in enumerate(after)]
     table = pd.DataFrame(rows, columns=["part", "place", "source", "word", "value"])
     vector = pd.DataFrame({"part": "z", "place": range(z.shape[1]), "value": z[0]})
-    to, source = np.indices((len(after), len(before))).reshape(2, -1)
+    to, source = np.nonzero(np.array(after)[:, None] == np.array(before))
     links = pd.DataFrame(
         {"part": "copy", "place": to, "source": source, "value": looks[0, to, source]}
     )
