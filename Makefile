@@ -5,16 +5,22 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 PYTHON ?= $(firstword $(foreach name,python3.12 python3.11 python3,$(shell command -v $(name))))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: figures test lab lint notebooks
+.PHONY: figures test pytest nbval lab lint notebooks
 
 figures: $(READY)
 	$(BIN)/redraft run $(ARGS)
 
-# nbval starts from an empty cache, and REDRAFT_HOME keeps its results out of figures/.
+# Two processes with one thread each get more out of two cores than one with two.
 test: lint
+	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory -j2 pytest nbval
+
+pytest: $(READY)
 	$(BIN)/pytest -q
+
+# It starts from an empty cache, and REDRAFT_HOME keeps its results out of figures/.
+nbval: $(READY)
 	rm -rf runs/nbval
-	REDRAFT_HOME=$(CURDIR)/runs/nbval $(BIN)/pytest -q --nbval --nbval-current-env notebooks
+	REDRAFT_HOME=$(CURDIR)/runs/nbval $(BIN)/pytest -q -p no:cacheprovider --nbval --nbval-current-env notebooks
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -15,6 +15,7 @@ dependencies:
   - sacrebleu
   - safetensors
   - filelock
+  - joblib
   - tqdm
   - typer
   - pooch

@@ -42,7 +42,6 @@ def plain(steps: int) -> float:
     return tokens / (time.process_time() - start)
 
 
-nlm, peer, editor = ours("nlm", 150), plain(30), ours("editor-kappa25", 80)
+nlm, peer = ours("nlm", 150), plain(30)
 print(f"plain PyTorch NLM  {peer:7,.0f} tokens/s")
 print(f"Redraft NLM        {nlm:7,.0f} tokens/s, {nlm / peer:.1f} times as many")
-print(f"Redraft editor     {editor:7,.0f} tokens/s")

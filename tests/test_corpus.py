@@ -50,6 +50,14 @@ def test_full_stops_and_line_breaks_end_sentences():
 
 
 @pytest.mark.skipif(not spacy.util.is_package(text.ENTITY_MODEL), reason="needs spaCy's model")
+def test_entities_on_several_cores_are_those_on_one(monkeypatch):
+    pytest.importorskip(text.ENTITY_MODEL)
+    monkeypatch.setattr(text, "BATCHES_PER_CORE", 1)
+    documents = [f"We paid ${n} in Paris. It was fine." for n in range(150)]
+    alone = list(text.split_sentences(documents, text.pipeline(entities=True)))
+    assert list(text.split_with_entities(documents)) == alone
+
+
 def test_an_entity_becomes_one_token():
     sentences = split("We drove to New York City. It was fun.", text.pipeline(entities=True))
     assert sentences == ["we drove to <gpe> .", "it was fun ."]

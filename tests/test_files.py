@@ -108,6 +108,35 @@ def test_any_text_survives_a_table(tmp_path_factory, texts, delimiter):
     assert list(read_documents(path)) == texts
 
 
+def test_a_tsv_that_quotes_nothing(read):
+    texts = ['"Never again, he said', '"Fine" food', 'The pizza was 12"']
+    assert read("a.tsv", "".join(f"1\t{t}\n" for t in ["text", *texts]).encode()) == texts
+
+
+def test_one_column_with_no_header_is_not_cut_at_commas(read):
+    texts = ["Nice place", "Good food, bad service", "We left"]
+    assert read("a.csv", "\n".join(texts).encode(), text_column="1") == texts
+
+
+def test_a_skipped_file_is_named(read, capsys):
+    assert read("a.zip", zip_of({"licensed.txt": b"a", "reviews.2019": b"b", "LICENSE": b"c"})) == [
+        "a"
+    ]
+    assert "reviews.2019" in capsys.readouterr().err
+
+
+def test_run_names_its_own_flag(redraft, home):
+    (home / "a.csv").write_text("id,body\n")
+    assert "--set corpus.text_column=NAME" in redraft("run", "1", "--corpus", home / "a.csv")
+
+
+def test_output_goes_through_a_link(redraft, home):
+    (home / "a.txt").write_text("a\na\n")
+    (home / "link").symlink_to(home / "real")
+    assert redraft("neighbors", home / "a.txt", "--out", home / "link") == 0
+    assert (home / "link").is_symlink() and (home / "real").read_text() == "0\t1\t0.000000\n"
+
+
 def test_the_headerless_yelp_csv(redraft, home):
     rows = [f'"2","{text}"' for text in invented_documents(25)] + [r'"5","Good.\nCheap too."']
     (home / "train.csv").write_text("\n".join([*rows, r'"1","So \""fresh\"""']))
@@ -152,7 +181,7 @@ BAD = {
     "empty table": ("a.csv", b"", "it is empty"),
     "bare comma": ("a.csv", b'id,text\n1,"a\nb"\n2,c, d\n', "a.csv, line 4: has 3 cells"),
     "open quote": ("a.csv", b'id,text\n1,a\n2,"b\n3,c\n', "a.csv, line 3: a cell opens"),
-    "bare quote": ("a.tsv", b'id\ttext\n1\t"Fine" food\n', "a.tsv, line 2: a cell opens"),
+    "data like a header": ("a.csv", b"type,message\ntext,hello\n", "'type', 'message'"),
     "cp1252": ("a.csv", "text\nfine\ncafé\n".encode("cp1252"), "a.csv, line 3.*--encoding"),
     "binary": ("a.bin", bytes(range(256)), "a.bin, line 1.*binary"),
     "deep json": ("a.json", b"[" * 100_000, "a.json, line 1"),

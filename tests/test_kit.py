@@ -131,7 +131,7 @@ def test_training_and_evaluation_need_only_the_core_packages(
 ):
     assert redraft("prepare", corpus_file, "--out", home / "ready") == 0
     absent = "spacy gensim kenlm datasketch matplotlib papermill IPython ipywidgets jaxtyping "
-    absent += "smart_open pooch chitchat_dataset sacrebleu"
+    absent += "joblib rapidfuzz lemminflect pooch chitchat_dataset sacrebleu"
     script = f"import sys, runpy; sys.modules.update(dict.fromkeys({absent.split()}))\n"
     script += "runpy.run_module('redraft', run_name='__main__')"
     arguments = ["evaluate", model, "--profile", "smoke", "--corpus", home / "ready"]

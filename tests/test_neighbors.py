@@ -12,7 +12,7 @@ from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
 from redraft.neighbors import pairs
-from redraft.neighbors.exact import exact_join
+from redraft.neighbors.exact import as_lines, exact_join
 from redraft.neighbors.lsh import lsh_join
 
 corpora = st.lists(st.lists(st.integers(0, 11), max_size=10), max_size=25)
@@ -56,6 +56,15 @@ def test_a_skewed_corpus_equals_brute_force_across_chunks(monkeypatch):
     expected = brute_force(combinations(enumerate(lines), 2), "0.5")
     assert len(expected) > 1000
     assert as_dict(exact_join(Sentences.of(lines))) == pytest.approx(expected)
+
+
+@given(
+    st.lists(st.tuples(*[st.integers(0, 2**31 - 1)] * 2, st.integers(0, 300), st.integers(1, 300)))
+)
+def test_pairs_are_written_as_python_would(rows):
+    rows = [(i, j, min(a, b), max(a, b)) for i, j, a, b in rows]
+    expected = "".join(f"{i}\t{j}\t{float(np.float32(a / b)):.6f}\n" for i, j, a, b in rows)
+    assert bytes(as_lines(np.array(rows, dtype=np.int32).reshape(-1, 4))).decode() == expected
 
 
 @pytest.mark.parametrize("with_queries", [False, True])

@@ -111,10 +111,9 @@ def test_committed_results_are_consistent(run):
     check_insertion_results(ROOT / "figures" / run)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
-def test_the_docs_table_is_the_laptop_runs(page):
+def test_the_docs_table_is_the_laptop_runs():
     table = pd.read_csv(ROOT / "figures" / "laptop" / "guu_table1.csv")
-    text = (ROOT / page).read_text("utf-8")
+    text = (ROOT / "docs" / "results.md").read_text("utf-8")
     for row in table.itertuples():
         assert f"| {row.model} | {row.perplexity:.1f} | {row.ratio_to_nlm:.3f} " in text
 

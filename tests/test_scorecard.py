@@ -1,5 +1,6 @@
 """Each verdict must follow its result file, both ways."""
 
+import json
 import shutil
 
 import pandas as pd
@@ -18,6 +19,11 @@ LAPTOP = ROOT / "figures" / "laptop"
 def copy_of_laptop(folder, corpus="chat"):
     shutil.copytree(LAPTOP, folder, ignore=shutil.ignore_patterns("*.png"))
     return Results(folder, corpus, "laptop", "")
+
+
+def add_agreement(folder, study, ratings):
+    row = {"raters": 2, "ratings": ratings, "alpha": 0.5, "of_this_run": True}
+    pd.DataFrame([row]).to_csv(folder / f"agreement_{study}.csv")
 
 
 def row(card, words):
@@ -47,7 +53,7 @@ CHANGES = [
     ("diversity", "guu_figure4", "entropy > 0", {"entropy": 5.0}, NO),
     ("Rewrite", "guu_table3", "edit == 'identity'", {"loss": 0.0}, YES),
     ("Rewrite", "guu_table3", "edit == 'passive to active'", {"loss": 5.0}, NO),
-    ("Rewrite", "guu_table3", "edit == 'passive to active'", {"loss": None}, UNTESTED),
+    ("Rewrite", "guu_table3", "edit == 'passive to active'", {"loss": float("nan")}, UNTESTED),
     ("Steering", "steering", "both_arrive >= 0", {"lead": 0.2, "standard_error": 0.1}, YES),
     ("Steering", "steering", "target == 'a rare word'", {"lead": -0.1, "standard_error": 0.1}, NO),
     ("solve analogies", "guu_table6", TOP10, {"accuracy": 0.46}, YES),
@@ -87,6 +93,8 @@ def test_a_verdict_follows_its_file(home, claim, stem, where, values, expected):
     table = results(stem)
     table.loc[table.eval(where), list(values)] = list(values.values())
     table.to_csv(results.folder / f"{stem}.csv", index=False)
+    if values.get("source") == PEOPLE:
+        add_agreement(results.folder, "quality" if stem == "guu_figure4" else "smoothness", 100)
     wanted = [each for each in claims() if claim in each.claim]
     assert row(scorecard(wanted, results, []), claim).verdict == expected
 
@@ -103,6 +111,24 @@ def test_a_claim_is_judged_on_its_own_corpus_where_that_has_results(home):
     news = copy_of_laptop(home / "n", "news.en-00001-of-00100")
     assert row(scorecard(claims(), own, [news]), "Billion").verdict == HALF
     assert set(scorecard(claims(), Results(home, "chat", "", ""), []).verdict) == {UNTESTED}
+
+
+@pytest.mark.parametrize(("ratings", "expected"), [(99, UNTESTED), (100, YES)])
+def test_a_classs_ratings_reach_the_scorecard(ratings, expected):
+    run = Run("lesson")
+    run.figures.mkdir(parents=True)
+    add_agreement(run.figures, "neighbors", ratings)
+    shares = pd.DataFrame([{"quantity": "pairs rated roughly equivalent", "ours": 0.8}])
+    shares.to_csv(run.figures / "neighbor_ratings.csv")
+    found = row(scorecard_of(run), "find neighbours")
+    assert (found.verdict, found.profile) == (expected, "lesson")
+
+
+def test_the_scorecard_credits_the_run_that_made_the_files(redraft, home):
+    copy_of_laptop(home / "figures" / "mine")
+    assert redraft("run", "14", "--profile", "smoke", "--name", "mine") == 0
+    assert set(pd.read_csv(home / "figures/mine/scorecard.csv").profile.dropna()) == {"laptop"}
+    assert json.loads((home / "figures/mine/run.json").read_bytes())["profile"] == "laptop"
 
 
 def test_the_committed_scorecard_and_the_readme_are_current():

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @contextmanager
 def atomic(destination: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder; success moves it to `destination`."""
+    destination = destination.resolve()  # through a link, and not in place of it
     destination.parent.mkdir(parents=True, exist_ok=True)
     # A sibling, since a rename is atomic only within one file system.
     scratch = Path(tempfile.mkdtemp(prefix=_scratch_prefix(destination), dir=destination.parent))
@@ -42,6 +43,7 @@ def _flush(scratch: Path) -> None:
 
 def discard_partials(destination: Path) -> None:
     """Remove what killed writers of `destination` left. No other may be writing it now."""
+    destination = destination.resolve()
     for scratch in destination.parent.glob(_scratch_prefix(destination) + "*"):
         shutil.rmtree(scratch)
 

@@ -46,6 +46,8 @@ def prepare(source: Path | None, out: Path, config: CorpusConfig) -> None:
     """Write the prepared corpus of a file, or of the default corpus if there is none."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out} already exists and is not an empty folder. Choose another --out.")
+    if out.resolve() == Path.cwd():
+        raise UserError("--out cannot be the working directory. Name a new folder in it.")
     if config.entities and config.tokenized:
         raise UserError("Entities are found in raw text, so they cannot go with --tokenized.")
     if config.vectors and not Path(config.vectors).is_file():
@@ -114,8 +116,10 @@ def _distinct(
 
 
 def _tokenize(documents: Iterable[str], config: CorpusConfig) -> Iterator[list[list[str]]]:
+    if config.entities:
+        return text.split_with_entities(documents)
     if not config.tokenized:
-        return text.split_sentences(documents, text.pipeline(config.entities))
+        return text.split_sentences(documents, text.pipeline(entities=False))
     return (
         [[text.escape(token) for token in line.split()] for line in document.splitlines()]
         for document in documents

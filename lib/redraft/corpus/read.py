@@ -51,6 +51,6 @@ def _json_field(file: TextFile, field: str) -> Iterator[str]:
         if not isinstance(record.get(field, 0), str | None):
             raise UserError(
                 f"{where}: no text in the field {field!r}. The fields are {', '.join(record)}; "
-                "choose one with --text-column."
+                "choose one with --text-column NAME."
             )
         yield record[field] or ""

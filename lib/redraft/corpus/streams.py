@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -24,7 +25,7 @@ MAX_ARCHIVE_DEPTH = 2  # Yelp ships a tar in a zip
 _SHARD = re.compile(r"-\d+-of-\d+$")
 _NOT_CORPUS = re.compile(
     r"(^|/)(\.[^./]|__MACOSX/)"  # hidden
-    r"|(^|/)(readme|licen[cs]e)[^/]*$"
+    r"|(^|/)(readme|licen[cs]e)(\.[^/]*)?$"
     r"|yelp_academic_dataset_(business|checkin|tip|user)\."
     r"|heldout[^/]*/news\.en-00000-of-00100$",  # One Billion Word's held-out shards once more
     re.IGNORECASE,
@@ -53,8 +54,12 @@ def corpus_files(folder: Path) -> list[Path]:
 
 def _is_corpus(name: str) -> bool:
     plain = uncompressed(name)
-    readable = plain.suffix.lower() in TEXT | ARCHIVES or _SHARD.search(plain.name)
-    return bool(readable) and not _NOT_CORPUS.search(name)
+    if _NOT_CORPUS.search(name):
+        return False
+    if plain.suffix.lower() in TEXT | ARCHIVES or _SHARD.search(plain.name):
+        return True
+    print(f"Skipping {name}, which is not named like a text file.", file=sys.stderr)
+    return False
 
 
 def text_files(path: Path, encoding: str) -> Iterator[TextFile]:

@@ -1,6 +1,7 @@
 """One column of a CSV or TSV file, as a stream."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -11,6 +12,7 @@ from redraft.errors import UserError
 HEAD_LINES = 50  # the header must lie within these
 DELIMITERS = ",;\t"
 NO_DELIMITER = "\0"  # no line holds it
+_QUOTED = re.compile('"([^"]|"")*"')
 
 
 def column(file: TextFile, wanted: str) -> Iterator[str]:
@@ -28,7 +30,8 @@ def column(file: TextFile, wanted: str) -> Iterator[str]:
         skip, place, delimiter, width = _header(head, delimiters, wanted, file.name)
 
     # With one column nothing shows the delimiter, and a comma in the text may stand unquoted.
-    rows = _reader(chain(head[skip:], file.lines), delimiter if width > 1 else NO_DELIMITER, True)
+    lines, quoting = chain(head[skip:], file.lines), _quoting(head[skip:], delimiter, width)
+    rows = _reader(lines, delimiter if width > 1 else NO_DELIMITER, strict=True, quoting=quoting)
     start = skip + 1
     try:
         for row in rows:
@@ -49,17 +52,27 @@ def column(file: TextFile, wanted: str) -> Iterator[str]:
         ) from None
 
 
-def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
+def _reader(lines: Iterable[str], delimiter: str, **dialect: Any) -> Any:
     ended = (line + "\n" for line in lines)  # or a line break inside quotes would vanish
-    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, **dialect)
+
+
+def _quoting(head: list[str], delimiter: str, width: int) -> int:
+    """Many TSV files quote nothing. Then each line is a full row, and some quotes do not pair."""
+    rows = [line.split("\t") for line in head if line.strip()]
+    if delimiter != "\t" or any(len(row) != width for row in rows):
+        return csv.QUOTE_MINIMAL
+    bare = any(cell.startswith('"') and not _QUOTED.fullmatch(cell) for cell in chain(*rows))
+    return csv.QUOTE_NONE if bare and width > 1 else csv.QUOTE_MINIMAL
 
 
 def _shape(head: list[str], delimiters: str) -> tuple[str, int]:
     """The delimiter that gives most rows one width above 1, and that width."""
     shapes = [(0, ",", 1)]
     for delimiter in delimiters:
-        widths = [len(row) for row in _reader(head, delimiter) if len(row) > 1]
-        shapes += [(widths.count(width), delimiter, width) for width in set(widths)]
+        widths = [len(row) for row in _reader(head, delimiter) if "".join(row).strip()]
+        usual = {width for width in widths if width > 1 and 2 * widths.count(width) > len(widths)}
+        shapes += [(widths.count(width), delimiter, width) for width in usual]
     return max(shapes, key=lambda shape: shape[0])[1:]
 
 
@@ -70,7 +83,9 @@ def _header(head: list[str], delimiters: str, wanted: str, name: str) -> tuple[i
             cells = [cell.strip().casefold() for cell in next(_reader([line], delimiter))]
             if cells.count(wanted.casefold()) > 1:
                 raise UserError(f"{name}, line {number}: two columns are called {wanted!r}.")
-            if wanted.casefold() in cells:
+            # Under a row as full as itself, this is a row of data that happens to hold the word.
+            above = (sum(map(bool, row)) for row in _reader(head[: number - 1], delimiter))
+            if wanted.casefold() in cells and not any(n == len(cells) > 1 for n in above):
                 return number, cells.index(wanted.casefold()), delimiter, len(cells)
     delimiter, width = _shape(head, delimiters)
     full = (row for row in _reader(head, delimiter) if sum(map(bool, row)) >= min(2, width))

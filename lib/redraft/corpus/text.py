@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from redraft.errors import UserError
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from spacy.tokens import Span
 
 ENTITY_MODEL = "en_core_web_sm"
+DOCUMENTS_PER_BATCH = 64
+BATCHES_PER_CORE = 16
 
 _QUOTES = str.maketrans(dict.fromkeys("’‘ʼ´`′", "'") | dict.fromkeys("“”„", '"'))
 # Controls, soft hyphens, zero-width and direction marks, variation selectors, lone surrogates.
@@ -67,8 +71,32 @@ def pipeline(entities: bool) -> Language:
 
 def split_sentences(documents: Iterable[str], nlp: Language) -> Iterator[list[list[str]]]:
     """The sentences of each normalised document. A line break always ends a sentence."""
-    for document in nlp.pipe(documents, batch_size=64):
+    for document in nlp.pipe(documents, batch_size=DOCUMENTS_PER_BATCH):
         yield [tokens for sentence in document.sents for tokens in _lines(sentence) if tokens]
+
+
+def split_with_entities(documents: Iterable[str]) -> Iterator[list[list[str]]]:
+    """`split_sentences` with the trained pipeline, on all cores once there is enough to share."""
+    from joblib import Parallel, cpu_count, delayed
+
+    _own_pipeline()  # so that a missing model is said here, and before any work
+    documents = iter(documents)
+    batches = iter(lambda: list(islice(documents, DOCUMENTS_PER_BATCH)), [])
+    # In waves, so that reading and its errors stay in this thread and memory stays flat.
+    while wave := list(islice(batches, BATCHES_PER_CORE * cpu_count())):
+        cores = cpu_count() if len(wave) > BATCHES_PER_CORE else 1
+        yield from chain.from_iterable(Parallel(cores)(map(delayed(_split_batch), wave)))
+
+
+@cache
+def _own_pipeline() -> Language:
+    return pipeline(entities=True)
+
+
+def _split_batch(documents: list[str]) -> list[list[list[str]]]:
+    nlp = _own_pipeline()
+    with nlp.memory_zone():  # or spaCy would keep every word that it ever met
+        return list(split_sentences(documents, nlp))
 
 
 def _lines(sentence: Span) -> list[list[str]]:

@@ -36,6 +36,8 @@ def train_vectors(sentences: Path, dim: int) -> dict[str, np.ndarray]:
 
 def vector_dim(path: Path) -> int:
     """From the header line of a word2vec file, or else from the first row."""
+    if path.suffix.lower() in (".zip", ".bin"):
+        raise UserError(f"{path}: word vectors are read from text. Give the unpacked text file.")
     fields = next(filter(str.strip, read_lines(path)), "").split()
     dim = int(fields[1]) if _is_header(fields) else len(list(takewhile(_is_number, fields[:0:-1])))
     if not dim:

@@ -112,7 +112,7 @@ class Reviser(nn.Module):
         return [weight for name, weight in weights if ".blocks." in name and weight.ndim == 2]
 
 
-def _on_canvas(rows: Int[Tensor, "batch token"]) -> Bool[Tensor, "batch token"]:
+def on_canvas(rows: Int[Tensor, "batch token"]) -> Bool[Tensor, "batch token"]:
     return (cv.side_of(rows) == TARGET) & (rows >= FIRST_WORD)
 
 
@@ -128,10 +128,10 @@ def revise(
             log_probs = model.insertion_log_probs(rows)
             log_probs[..., END] -= end_penalty
             choices = symbols_at(rows, log_probs.argmax(2)).masked_fill(~slots, END)
-            room = MAX_WORDS - _on_canvas(rows).sum(1, keepdim=True)
+            room = MAX_WORDS - on_canvas(rows).sum(1, keepdim=True)
             choices = choices.masked_fill((choices != END).cumsum(1) > room, END)
         proposal, inserted = cv.insert(rows, choices), cv.mark_insertions(rows, choices, slots)
-        deleted = _on_canvas(proposal) & (model.deletion_logits(proposal) > 0)
+        deleted = on_canvas(proposal) & (model.deletion_logits(proposal) > 0)
         yield Step(numbers, proposal, inserted, deleted)
 
         goes_on = (inserted != deleted).any(1) | (step == 0)
@@ -170,7 +170,7 @@ def losses(
     nats = F.binary_cross_entropy_with_logits(
         model.deletion_logits(shown), doomed, reduction="none"
     )
-    return insertion + masked_mean(nats, _on_canvas(shown))
+    return insertion + masked_mean(nats, on_canvas(shown))
 
 
 @dataclass

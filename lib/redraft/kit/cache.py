@@ -3,8 +3,8 @@
 import dataclasses
 import hashlib
 import json
-import shutil
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock
 
 from redraft.files import atomic, discard_partials
+from redraft.training import ranks
 
 # Raise this when a change to the code alters what the same inputs give.
 CACHE_VERSION = 1
@@ -51,8 +52,11 @@ class Cache:
             if _is_whole(path, checksum):  # another process held the lock to build it
                 return path
             if path.exists():
-                print(f"The cache's {name} is damaged, and is being made again.", file=sys.stderr)
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                # Not deleted: it may be good weights that were copied in from another machine.
+                aside = Path(tempfile.mkdtemp(prefix="damaged-", dir=self.folder))
+                path.rename(aside / path.name)
+                said = f"The cache's {name} is damaged, and is being made again."
+                print(f"{said} The old one is in {aside}.", file=sys.stderr)
             discard_partials(path)
             with atomic(path) as partial:
                 build(partial)
@@ -68,8 +72,15 @@ class Cache:
             discard_partials(resume)
             train(resume, out)
 
-        path = self.entry(f"{name}.safetensors", inputs, build)
-        resume.unlink(missing_ok=True)
+        path = self.path(f"{name}.safetensors", inputs)
+        needed = ranks.from_first(not _is_whole(path, self.folder / ".checksums" / path.name))
+        if ranks.rank() == 0:
+            self.entry(f"{name}.safetensors", inputs, build)
+            resume.unlink(missing_ok=True)
+        elif needed:  # the others do their share of the work, and keep nothing
+            with tempfile.TemporaryDirectory() as scratch:
+                train(resume, Path(scratch) / path.name)
+        ranks.from_first(True)  # until the weights are there to be read
         return path
 
     def arrays(

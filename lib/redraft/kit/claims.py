@@ -59,11 +59,11 @@ def claims() -> list[Claim]:
               analogy_rule, "10", judges.solves_analogies("cross_pair_")),
         Claim("People find neighbours equivalent", "share rated roughly equivalent or better",
               theirs("Section 3.1")["pairs rated roughly equivalent"],
-              "at least 0.75", "09", judges.neighbors_are_equivalent),
+              "at least 0.75", "09", judges.neighbors_are_equivalent, study="neighbors"),
         Claim("People rate the editor as highly as the best NLM", "lead in mean rating", unstated,
-              "at least −0.1 on both scales", "08", judges.quality_on_par),
+              "at least −0.1 on both scales", "08", judges.quality_on_par, study="quality"),
         Claim("People find the editor's steps smoothest", "lead in the share of close steps",
-              unstated, "above both baselines", "09", judges.steps_are_smooth),
+              unstated, "above both baselines", "09", judges.steps_are_smooth, study="smoothness"),
         Claim("Deletion helps on the shift task", "gain in BLEU", shift,
               "at least 10, beyond the spread", "12", judges.deletion_helps("shift", 10), LETTERS),
         Claim("Deletion helps on Caesar's cipher", "gain in BLEU", caesar,
@@ -84,12 +84,14 @@ def _recorded(folder: Path) -> Results:
 
 
 def scorecard_of(run: Run) -> pd.DataFrame:
-    """`lesson` trains nothing and scores a sample, so it judges the `laptop` run's files."""
-    if run.settings.reference_weights:
-        own = _recorded(course_file("figures/laptop"))
-    else:
+    """`lesson` trains nothing and scores a sample, so only its ratings count."""
+    if (run.figures / "run.json").exists():
+        own = _recorded(run.figures)
+    else:  # notebooks run in Jupyter leave no record
         source = run.corpus.manifest["source"] if run.source else DEFAULT_CORPUS
         own = Results(run.figures, source, run.profile, run.flags())
     folders = [course_file(f"figures/{name}") for name in COMMITTED_RUNS]
     others = [_recorded(folder) for folder in folders if (folder / "run.json").exists()]
+    if run.settings.reference_weights:
+        own, others = _recorded(course_file("figures/laptop")), [own, *others]
     return judges.scorecard(claims(), own, others)

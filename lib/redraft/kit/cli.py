@@ -1,13 +1,17 @@
 """The `redraft` command. Each command imports only what it needs."""
 
 import sys
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from redraft.errors import UserError
+
+if TYPE_CHECKING:
+    from redraft.kit.run import Run
 
 app = typer.Typer(
     help="A course and reproduction kit on generating text by editing.",
@@ -114,25 +118,34 @@ def train(
     out: Out = None,
 ) -> None:
     """Train a model into the run's cache, going on from its last checkpoint."""
-    from redraft.kit import models, translators, two_editors
     from redraft.kit.run import Run
+    from redraft.training import ranks
 
     this_run = Run(profile, corpus, overrides or [], name, out)
     if this_run.settings.reference_weights:
         raise UserError("This profile uses the reference weights. Train with --profile laptop.")
+    with ranks.joined(this_run.device):
+        for line in _train(this_run, model):
+            if ranks.rank() == 0:
+                print(line, flush=True)
+
+
+def _train(this_run: "Run", model: str) -> Iterator[str]:
+    from redraft.kit import models, translators, two_editors
+
     if model.startswith("insdel"):
         for each in translators.named(this_run, model):
             minutes = translators.curve_of(this_run, each).minutes.max()
-            print(f"{each}: {minutes:.1f} minutes, in {translators.weights_path(this_run, each)}")
+            yield f"{each}: {minutes:.1f} minutes, in {translators.weights_path(this_run, each)}"
         return
     if model == two_editors.NAME:
-        print(two_editors.summary(this_run))
+        yield two_editors.summary(this_run, ["valid"])
         return
     if model == "all":
         this_run.require_neighbors()
     for each in models.TABLE_MODELS if model == "all" else [model]:
         done = models.trained(this_run, each)
-        print(
+        yield (
             f"{each}: {done.record['valid']:.3f} nats a token on validation, "
             f"{done.curve.minutes.max():.1f} minutes, in {models.weights_path(this_run, each)}"
         )
@@ -153,7 +166,7 @@ def evaluate(
 
     this_run = Run(profile, corpus, overrides or [], name, out)
     if model == two_editors.NAME:
-        print(two_editors.summary(this_run))
+        print(two_editors.summary(this_run, ["valid", "test"]))
     elif model.startswith("insdel"):
         for each in translators.named(this_run, model):
             print(translators.summary(this_run, each), flush=True)

@@ -127,7 +127,9 @@ def write_table1(run: Run) -> pd.DataFrame:
 def summary(run: Run, name: str) -> str:
     """What `redraft evaluate` prints."""
     if name not in (known := ("all", "kn5", *models.MODELS)):
-        raise UserError(f"There is no model {name!r}. Choose from {', '.join(known)}.")
+        raise UserError(
+            f"There is no model {name!r}. Choose from {', '.join(known)}, {models.OTHERS}."
+        )
     if name == "all" or name in models.EDITORS:
         run.require_neighbors()
     if name == "all":

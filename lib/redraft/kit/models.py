@@ -35,6 +35,7 @@ NLMS = ("warm-start", "nlm", "nlm-control")
 EDITORS = ("editor-kappa0", "editor-kappa25", "editor-kappa100")
 MODELS = (*NLMS, *EDITORS, "svae")  # a model's place here decides its seed
 SHIPPED = tuple(name for name in MODELS if name != "warm-start")
+OTHERS = "reviser, insdel-caesar, insdel-shift, insdel-all"  # for messages
 TABLE_MODELS = ("nlm", "nlm-control", "editor-kappa0", "editor-kappa25")
 # Each validation of an editor scores every neighbour of these, so it has to stay small.
 EDITOR_VALID_SENTENCES = 2000
@@ -114,7 +115,7 @@ def new_task(run: Run, name: str) -> Task:
 def weights_path(run: Run, name: str) -> Path:
     """The reference weights under `lesson`. Otherwise the run's own, trained if need be."""
     if name not in MODELS:
-        raise UserError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
+        raise UserError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}, {OTHERS}.")
     if run.settings.reference_weights:
         if name == "warm-start":
             raise UserError("The warm start has no reference weights. Use --profile laptop.")
@@ -163,11 +164,18 @@ def weights_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
     return dict(model.named_parameters())
 
 
-def load_model(path: Path, vocabulary: Vocabulary | None = None) -> Trained:
-    """Rebuild a model from its file alone. With `vocabulary`, refuse one that has another."""
+def load_weights(
+    path: Path, vocabulary: Vocabulary | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
     tensors, record = load_checkpoint(path)
     if vocabulary is not None and record["vocabulary"] != vocabulary.words:
         raise UserError(f"{path} was trained with another vocabulary than this corpus's.")
+    return tensors, record
+
+
+def load_model(path: Path, vocabulary: Vocabulary | None = None) -> Trained:
+    """Rebuild a model from its file alone. With `vocabulary`, refuse one that has another."""
+    tensors, record = load_weights(path, vocabulary)
     stored = record["architecture"]  # JSON has turned its tuple into a list
     architecture = Architecture(**stored | {"softmax_cutoffs": tuple(stored["softmax_cutoffs"])})
     vectors = tensors["decoder.embedding"].float()

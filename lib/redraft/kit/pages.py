@@ -5,6 +5,7 @@ import re
 import shutil
 from html import escape
 from pathlib import Path
+from urllib.parse import unquote
 
 import nbformat
 from nbconvert import HTMLExporter
@@ -15,6 +16,7 @@ from redraft.kit.paths import course_file
 
 MARK = ".redraft-pages"  # a folder that holds this may be written again
 _LINK = re.compile(r"\[([^][]*)\]\((?!\w+:|#)([^()#\s]+)(#[^()\s]*)?\)")
+_ANCHOR = re.compile(r'(<h\d id="|class="anchor-link" href="#)([^"]*)')
 _STYLE = """<style>
 body.jp-Notebook { max-width: 66em; margin: auto; }
 nav { display: flex; justify-content: space-between; padding: 1em; font: 15px sans-serif; }
@@ -32,7 +34,9 @@ def write_pages(out: Path) -> int:
     root = course_file("notebooks").parent
     lessons = sorted(root.glob("notebooks/[0-9][0-9]_*.ipynb"))
     manual = [course_file("README.md"), *root.glob("docs/*.md"), *root.glob("data/*.md")]
-    page_of = {path: out / path.relative_to(root).with_suffix(".html") for path in lessons + manual}
+    page_of = {
+        path: out / path.relative_to(root).with_suffix(".html") for path in lessons + manual[1:]
+    }
     page_of[manual[0]] = out / "index.html"
 
     out.mkdir(parents=True, exist_ok=True)
@@ -52,6 +56,7 @@ def write_pages(out: Path) -> int:
         stops = [(f"← {_title(path)}", path) for path in before] + [("Contents", manual[0])]
         stops += [(f"{_title(path)} →", path) for path in after]
         links = (f'<a href="{_href(page, page_of[to])}">{escape(text)}</a>' for text, to in stops)
+        html = _ANCHOR.sub(lambda found: found[1] + _as_on_github(found[2]), html)
         nav = f"<nav>{''.join(links)}</nav>"
         html = html.replace("</head>", _STYLE + "</head>", 1).replace("<main>", nav + "<main>", 1)
         with atomic(page) as partial:
@@ -67,6 +72,10 @@ def _as_notebook(path: Path) -> nbformat.NotebookNode:
     except (ValueError, nbformat.ValidationError) as error:
         raise UserError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
     return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text)])
+
+
+def _as_on_github(anchor: str) -> str:
+    return re.sub(r"[^\w-]", "", unquote(anchor).lower())
 
 
 def _title(path: Path) -> str:

@@ -20,7 +20,7 @@ def course_folder() -> Path:
 def course_file(name: str) -> Path:
     """The user's copy, in a folder that `redraft init` made; otherwise the shipped one."""
     own = course_folder() / name
-    is_course = (course_folder() / "notebooks" / "01_corpus.ipynb").exists()
+    is_course = any(course_folder().glob("notebooks/[0-9][0-9]_*.ipynb"))
     return own if is_course and own.exists() else SHIPPED_COURSE / name
 
 

@@ -20,6 +20,7 @@ from redraft.corpus.sentences import Sentences
 from redraft.corpus.streams import uncompressed
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
+from redraft.files import atomic
 from redraft.kit import downloads
 from redraft.kit.cache import Cache, content_hash, file_hash
 from redraft.kit.paths import WEIGHTS, course_folder
@@ -88,8 +89,8 @@ class Run:
         return shlex.join(words)
 
     def log_curve(self, model: str, curve: Curve) -> None:
-        (self.folder / "logs").mkdir(exist_ok=True)
-        pd.DataFrame(curve).to_csv(self.folder / "logs" / f"{model}.csv", index=False)
+        with atomic(self.folder / "logs" / f"{model}.csv") as partial:
+            pd.DataFrame(curve).to_csv(partial, index=False)
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -110,7 +111,14 @@ class Run:
             file_hash(Path(config.vectors)) if Path(config.vectors).is_file() else config.vectors,
             dataclasses.replace(config, vectors=""),
         ]
-        folder = self.cache.entry("corpus", inputs, lambda out: prepare(self.source, out, config))
+        try:
+            folder = self.cache.entry(
+                "corpus", inputs, lambda out: prepare(self.source, out, config)
+            )
+        except UserError as error:  # which speaks of the flags of `redraft prepare`
+            said = re.sub("--text-column ?", "--set corpus.text_column=", str(error))
+            said = said.replace("--encoding", "--set corpus.encoding=NAME")
+            raise UserError(said) from None
         if not self.settings.reference_weights:
             return Corpus(folder)
         _, record = load_checkpoint(WEIGHTS / "nlm.safetensors")

@@ -13,12 +13,20 @@ from filelock import FileLock
 from redraft.errors import UserError
 from redraft.files import atomic
 from redraft.kit import machine
-from redraft.kit.paths import NOTEBOOKS, course_folder
+from redraft.kit.paths import course_file
 from redraft.kit.run import Run
 from redraft.kit.settings import PATH_SETTINGS
 
-WITHOUT_CORPUS = ("00_tour", "11_insertion", "12_insertion_deletion", "14_scorecard")
-WITHOUT_PAIRS = ("01_corpus", "03_elbo", "04_edit_vectors", "05_baselines")
+WITHOUT_SETTINGS = ("00_tour", "14_scorecard")
+WITHOUT_CORPUS = (
+    *WITHOUT_SETTINGS,
+    "03_elbo",
+    "04_edit_vectors",
+    "11_insertion",
+    "12_insertion_deletion",
+)
+WITHOUT_PAIRS = ("01_corpus", "05_baselines")
+INCIDENTAL = ("threads", "device", "ratings")  # settings that leave a run the same run
 
 
 def find_notebooks(wanted: list[str], folder: Path) -> list[Path]:
@@ -39,8 +47,7 @@ def find_notebooks(wanted: list[str], folder: Path) -> list[Path]:
 
 def run_notebooks(run: Run, wanted: list[str]) -> None:
     """Stop at the first failure. What was finished stays in the cache and the results."""
-    own = course_folder() / "notebooks"
-    notebooks = find_notebooks(wanted, own if any(own.glob("[0-9][0-9]_*.ipynb")) else NOTEBOOKS)
+    notebooks = find_notebooks(wanted, course_file("notebooks"))
     if any(notebook.stem not in WITHOUT_CORPUS + WITHOUT_PAIRS for notebook in notebooks):
         run.require_neighbors()
     for notebook in notebooks:
@@ -116,21 +123,29 @@ def _record(run: Run, corpus: dict[str, Any] | None, notebook: str, minutes: flo
         settings[group][key] = Path(settings[group][key]).name
     earlier = json.loads(path.read_bytes()) if path.exists() else {}
     # The earlier record may lack a corpus, or the settings of a later release.
+    compared = {
+        key: earlier["settings"][key]
+        for key in earlier.get("settings", {})
+        if key not in INCIDENTAL
+    }
     same_run = (
         earlier.get("profile") == run.profile
-        and all(settings.get(key) == value for key, value in earlier["settings"].items())
+        and all(settings.get(key) == value for key, value in compared.items())
         and (not corpus or earlier["corpus"] in (None, corpus))
     )
     record = {
         "profile": run.profile,
         "flags": run.flags(),
-        "corpus": corpus or (earlier["corpus"] if same_run else None),
+        "corpus": corpus or earlier.get("corpus"),
         "settings": settings,
         "seeds": list(range(run.settings.seed, run.settings.seed + run.settings.seeds)),
         "versions": machine.versions(),
         "commit": machine.commit(),
         "hardware": machine.hardware(run.device),
-        "minutes": (earlier["minutes"] if same_run else {}) | {notebook: round(minutes, 2)},
+        "minutes": earlier["minutes"] if same_run else {},
     }
+    if earlier and notebook in WITHOUT_SETTINGS:
+        record = earlier  # it describes the results that lie here, and these two change none
+    record["minutes"][notebook] = round(minutes, 2)
     with atomic(path) as partial:
         partial.write_text(json.dumps(record, indent=2) + "\n", "utf-8")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from itertools import chain
@@ -107,13 +108,16 @@ def collect_ratings(run: Run, study: str, items: pd.DataFrame) -> pd.DataFrame:
     current = ratings.export(study, chosen, folder)
     found = ratings.read_ratings(study, folder)
     if not len(found):
+        (run.figures / f"agreement_{study}.csv").unlink(
+            missing_ok=True
+        )  # of sheets that were taken away
         print(f"No sheet of the {study} study has been filled in.")
         if not current:
             print("Its blank sheet is of other sentences. Delete its folder to get a new one.")
         return found
     if not current:
-        print("These ratings are of sentences exported earlier, not of this run's.")
+        print(f"The {study} ratings are of sentences exported earlier.", file=sys.stderr)
     table = ratings.agreement(found)
-    save_table(run, f"agreement_{study}", table)
+    save_table(run, f"agreement_{study}", table.assign(of_this_run=current))
     print(table.to_string(index=False, float_format="{:.2f}".format))
     return found

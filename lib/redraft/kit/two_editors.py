@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from functools import partial
+from operator import eq
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +17,11 @@ from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import END, Vocabulary
 from redraft.errors import UserError
 from redraft.insdel import reviser
-from redraft.insdel.canvas import TARGET, side_of
 from redraft.insdel.model import Architecture
 from redraft.insdel.reviser import FIRST_WORD, MAX_WORDS, Reviser, ReviserTask
 from redraft.insdel.translator import Edit, Trace
 from redraft.kit.machine import hardware
-from redraft.kit.models import Trained, weights_of
+from redraft.kit.models import Trained, load_weights, weights_of
 from redraft.kit.paths import WEIGHTS
 from redraft.kit.run import Run
 from redraft.prototype.decoder import initial_vectors
@@ -27,7 +29,7 @@ from redraft.prototype.decoding import EditWriter, Restricted, Writer, beam_sear
 from redraft.prototype.edit_vectors import posterior_centre
 from redraft.prototype.editor import NeuralEditor
 from redraft.training.batches import scoring_batches
-from redraft.training.checkpoint import load_checkpoint, save_checkpoint
+from redraft.training.checkpoint import save_checkpoint
 from redraft.training.devices import evaluating, to_device_of
 from redraft.training.loop import fit
 
@@ -85,17 +87,11 @@ def new_task(run: Run) -> ReviserTask:
 def _train(run: Run, resume: Path, out: Path) -> None:
     task, settings = new_task(run), run.settings
 
-    def exact_match() -> dict[str, float]:
-        found = traces(task.model, Pairs(*task.valid), run.corpus.vocabulary)
-        wanted = map(run.corpus.show, task.valid[1])
-        return {
-            "exact_match": float(
-                np.mean([t.output == w for t, w in zip(found, wanted, strict=True)])
-            )
-        }
+    def measure() -> dict[str, float]:
+        return {"exact_match": exact_match(task.model, Pairs(*task.valid), run.corpus.vocabulary)}
 
     muon = task.model.hidden_matrices()
-    curve = fit(task, settings.reviser, settings.seed, resume, NAME, muon=muon, measure=exact_match)
+    curve = fit(task, settings.reviser, settings.seed, resume, NAME, muon=muon, measure=measure)
     record = {
         "kind": NAME,
         "architecture": dataclasses.asdict(settings.reviser_model),
@@ -114,9 +110,7 @@ def _train(run: Run, resume: Path, out: Path) -> None:
 
 
 def trained_reviser(run: Run) -> Trained:
-    tensors, record = load_checkpoint(path := weights_path(run))
-    if record["vocabulary"] != run.corpus.vocabulary.words:
-        raise UserError(f"{path} was trained with another vocabulary than this corpus's.")
+    tensors, record = load_weights(weights_path(run), run.corpus.vocabulary)
     model = Reviser(
         tensors["embedding"][FIRST_WORD:].float(), Architecture(**record["architecture"])
     )
@@ -124,13 +118,18 @@ def trained_reviser(run: Run) -> Trained:
     return Trained(model.to(run.device).eval(), record)
 
 
-def summary(run: Run) -> str:
+def exact_match(model: Reviser, pairs: Pairs, vocabulary: Vocabulary) -> float:
+    found = [trace.output.split() for trace in traces(model, pairs, vocabulary)]
+    return fmean(map(eq, found, map(vocabulary.decode, pairs.targets)))
+
+
+def summary(run: Run, splits: Sequence[str]) -> str:
     """What `redraft train` and `evaluate` print."""
-    curve = trained_reviser(run).curve
-    return (
-        f"{NAME}: {curve.exact_match[curve.valid.idxmin()]:.1%} exact on validation, "
-        f"{curve.minutes.max():.1f} minutes, in {weights_path(run)}"
-    )
+    model, vocabulary = trained_reviser(run).model, run.corpus.vocabulary
+    scores = [
+        f"{exact_match(model, held_out_pairs(run, s), vocabulary):.1%} exact on {s}" for s in splits
+    ]
+    return f"{NAME}: {', '.join(scores)}, in {weights_path(run)}"
 
 
 def _batches(pairs: Pairs) -> list[np.ndarray]:
@@ -156,9 +155,7 @@ def traces(
         before, after = ([side[row] for row in batch] for side in pairs)
         rows = reviser.rows_of(before, after, before).to(model.embedding.device)
         for step in reviser.revise(model, rows, end_penalty):
-            shown = (
-                ((side_of(step.proposal) == TARGET) & (step.proposal >= FIRST_WORD)).cpu().numpy()
-            )
+            shown = reviser.on_canvas(step.proposal).cpu().numpy()
             numbers, proposal, inserted, deleted = (each.cpu().numpy() for each in step)
             for row, (number, mask) in enumerate(zip(batch[numbers], shown, strict=True)):
                 words = vocabulary.decode(proposal[row, mask] - FIRST_WORD)

@@ -126,7 +126,7 @@ class NeuralEditor(nn.Module):
 
     def encode(self, prototype: Int[Tensor, "batch source"]) -> Memory:
         x, present = self.decoder.embed(prototype), prototype != PAD
-        if prototype.is_cuda:
+        if not prototype.is_cpu:
             return Memory(prototype, self.encoder(x, present))
         # Batches are sorted by the targets' lengths, so one long prototype pads all the others.
         # A CPU pays for every padded step, and does better to encode the longest tenth apart.

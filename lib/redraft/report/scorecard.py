@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import linregress
 
+from redraft.report import deletion
 from redraft.report.semantics import PEOPLE
 
 REPRODUCED, SAME_DIRECTION = "reproduced", "same direction"
@@ -18,6 +19,7 @@ NOT_REPRODUCED, NOT_TESTED = "not reproduced", "not tested"
 EDITOR, EDITOR_25 = "NeuralEditor(kappa=0)", "NeuralEditor(kappa=25)"
 YELP, BILLION_WORD, LETTERS = "yelp", "billion", "letters"
 Z95 = 1.96
+FEWEST_RATINGS = 100
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ def gain_falls_with_distance(results: Results) -> Finding:
     covered = results("guu_figure3").dropna(subset="nearest")
     (overall, spread), unseen = slope(covered), slope(covered[~covered.seen])
     remark = f"Without the sentences that occur in training: {unseen[0]:.2f} ± {unseen[1]:.2f}"
-    return Finding(overall, spread, verdict(overall + spread < 0, sum(unseen) < 0), remark)
+    judged = NOT_TESTED if np.isnan(overall) else verdict(overall + spread < 0)
+    return Finding(overall, spread, judged, remark)
 
 
 def little_smoothing(results: Results) -> Finding:
@@ -149,14 +152,22 @@ def solves_analogies(prefix: str) -> Callable[[Results], Finding]:
     return judge
 
 
+def _by_people(results: Results, study: str, value: float, met: bool) -> Finding:
+    sheets = results(f"agreement_{study}")
+    count = sheets.ratings.min()
+    remark = f"{count} ratings by {sheets.raters.max()} people, α = {sheets.alpha.min():.2f}"
+    if not sheets.of_this_run.all():
+        remark += "; of sentences that were exported earlier"
+    enough = count >= FEWEST_RATINGS and np.isfinite(value)
+    return Finding(value, np.nan, verdict(met) if enough else NOT_TESTED, remark)
+
+
 def neighbors_are_equivalent(results: Results) -> Finding:
     share = results("neighbor_ratings").set_index("quantity").ours["pairs rated roughly equivalent"]
-    return Finding(share, np.nan, verdict(share >= 0.75))
+    return _by_people(results, "neighbors", share, share >= 0.75)
 
 
-def _unless_by_proxy(figure: pd.DataFrame, value: float, met: bool) -> Finding:
-    if figure.source.iloc[0] == PEOPLE and np.isfinite(value):
-        return Finding(value, np.nan, verdict(met))
+def _by_proxy(value: float) -> Finding:
     return Finding(np.nan, np.nan, NOT_TESTED, f"Needs ratings. By automatic proxy: {value:.2f}")
 
 
@@ -164,7 +175,8 @@ def quality_on_par(results: Results) -> Finding:
     sweep, scales = results("guu_figure4"), ["grammaticality", "plausibility"]
     editor = sweep[(sweep.system == EDITOR_25) & (sweep.temperature == 1)][scales].iloc[0]
     lead = (editor - sweep[sweep.system == "NLM"][scales].max()).min(skipna=False)
-    return _unless_by_proxy(sweep, lead, lead >= -0.1)
+    rated = sweep.source.iloc[0] == PEOPLE
+    return _by_people(results, "quality", lead, lead >= -0.1) if rated else _by_proxy(lead)
 
 
 def steps_are_smooth(results: Results) -> Finding:
@@ -173,18 +185,18 @@ def steps_are_smooth(results: Results) -> Finding:
         shares[shares.category.str.match("paraphrase|roughly|close")].groupby("system").share.sum()
     )
     lead = good[EDITOR_25] - good.drop(EDITOR_25).max()
-    return _unless_by_proxy(shares, lead, lead > 0)
+    rated = shares.source.iloc[0] == PEOPLE
+    return _by_people(results, "smoothness", lead, lead > 0) if rated else _by_proxy(lead)
 
 
 def deletion_helps(task: str, needed: float) -> Callable[[Results], Finding]:
     def judge(results: Results) -> Finding:
         gains = results("deletion_gain").set_index(["task", "recipe"])
         gain, spread = gains.loc[(task, "paper"), ["gain", "spread"]]
-        judged = verdict(gain > spread and gain >= needed, gain > spread)
         table = results("ruis_table2" if task == "shift" else "ruis_table3")
         plain = table.set_index(["recipe", "model"]).loc["paper", "insertion"]
         remark = f"Insertion alone has {plain.bleu:.1f} BLEU after {plain.steps:,} steps"
-        return Finding(gain, spread, NOT_TESTED if np.isnan(spread) else judged, remark)
+        return Finding(gain, spread, deletion.verdict(gain, spread, needed), remark)
 
     return judge
 
@@ -213,16 +225,20 @@ class Claim(NamedTuple):
     notebook: str
     judge: Callable[[Results], Finding]
     corpus: str = YELP
+    study: str = ""  # whose ratings it needs
 
 
 def scorecard(claims: Sequence[Claim], own: Results, others: Sequence[Results]) -> pd.DataFrame:
     """A claim is judged on its own corpus if some results have it, and otherwise on `own`.
 
-    The claim about One Billion Word is judged on nothing else.
+    The claim about One Billion Word is judged on nothing else. Results with the ratings that a
+    claim needs come before all others.
     """
     rows = []
     for claim in claims:
-        sources = [each for each in (own, *others) if each.is_of(claim.corpus)]
+        rated = f"agreement_{claim.study}.csv"
+        sources = [each for each in (own, *others) if (each.folder / rated).exists()]
+        sources += [each for each in (own, *others) if each.is_of(claim.corpus)]
         sources += [] if claim.corpus == BILLION_WORD else [own]
         row = {
             name: getattr(claim, name)
@@ -248,5 +264,4 @@ def _judged(claim: Claim, sources: Sequence[Results]) -> dict[str, object]:
             "profile": results.profile,
             "command": command,
         }
-    needs_people = claim.judge is neighbors_are_equivalent
-    return {"verdict": NOT_TESTED, "remark": "Needs ratings" if needs_people else "No such results"}
+    return {"verdict": NOT_TESTED, "remark": "Needs ratings" if claim.study else "No such results"}

@@ -23,7 +23,11 @@ def choose_device(name: str) -> torch.device:
 
 
 def to_device_of(model: nn.Module, array: np.ndarray) -> Tensor:
-    return torch.from_numpy(array).to(next(model.parameters()).device)
+    """From pinned memory a copy joins the GPU's queue, and the next batch is built meanwhile."""
+    tensor, device = torch.from_numpy(array), next(model.parameters()).device
+    if device.type == "cuda":
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 @contextmanager

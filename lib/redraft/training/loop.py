@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from redraft.errors import UserError
 from redraft.progress import progress
+from redraft.training import ranks
 from redraft.training.checkpoint import DamagedCheckpoint, load_checkpoint, save_checkpoint
 from redraft.training.muon import Muon
 
@@ -87,15 +88,15 @@ def fit(
     batches = islice(task.batches(schedule, seed), done, schedule.steps)
     losses, tokens, clock = [], 0, _Clock(curve)
     model.train()
-    with progress(batches, label, total=schedule.steps, initial=done) as bar:
+    with progress(
+        batches, label, total=schedule.steps, initial=done, disable=ranks.rank() > 0
+    ) as bar:
         for step, batch in enumerate(bar, done + 1):
             # Seeding every step leaves no random state to be saved or restored.
-            rng = np.random.default_rng([seed, step, 1])
+            rng = np.random.default_rng([seed, step, 1 + ranks.rank()])
             torch.manual_seed(int(rng.integers(2**62)))
 
-            loss = task.loss(batch, rng)
-            model.zero_grad()
-            (loss.nats / schedule.batch_size).backward()
+            loss = gradients(task, batch, rng, schedule.batch_size)
             if schedule.clip_norm:
                 for part in clip_apart or [model]:
                     nn.utils.clip_grad_norm_(part.parameters(), schedule.clip_norm)
@@ -107,6 +108,7 @@ def fit(
             tokens += loss.tokens
             if step % schedule.validate_every and step < schedule.steps:
                 continue
+            tokens = int(ranks.total(torch.tensor(tokens, device=loss.nats.device)))
             train, valid = _total(losses, step) / tokens, task.validate()
             if not math.isfinite(valid):
                 raise UserError(f"The validation loss is not finite at step {step}.")
@@ -115,12 +117,24 @@ def fit(
             point = {"step": step, "train": train, "valid": valid}
             curve.append(point | measure() | clock.read(tokens))
             bar.set_postfix(train=f"{train:.3f}", valid=f"{valid:.3f}")
-            if checkpoint:
+            if checkpoint and ranks.rank() == 0:
                 _save(checkpoint, model, optimizers, best, curve)
             losses, tokens = [], 0
     model.load_state_dict(best or model.state_dict())
     model.eval()
     return curve
+
+
+def gradients(task: Task, batch: Any, rng: np.random.Generator, batch_size: int) -> Loss:
+    """Leave the whole batch's gradients on the model. The loss is of this process's share."""
+    task.model.zero_grad()
+    if (own := ranks.share(batch)) is None:
+        loss = Loss(next(task.model.parameters()).new_zeros(()), 0)
+    else:
+        loss = task.loss(own, rng)
+        (loss.nats / batch_size).backward()
+    ranks.add_gradients(task.model)
+    return loss
 
 
 def _optimizers(model: nn.Module, muon: Sequence[nn.Parameter], schedule: Schedule) -> Optimizers:
@@ -136,7 +150,7 @@ def _optimizers(model: nn.Module, muon: Sequence[nn.Parameter], schedule: Schedu
 
 def _total(losses: list[Tensor], last_step: int) -> float:
     """Checked only at validation, since reading a loss makes a GPU wait."""
-    values = torch.stack(losses).double().cpu().numpy()
+    values = ranks.total(torch.stack(losses)).double().cpu().numpy()
     if not np.isfinite(values).all():
         step = last_step - len(values) + 1 + np.isfinite(values).argmin()
         raise UserError(f"The loss is not finite at step {step}. Try a lower learning_rate.")
