@@ -20,6 +20,7 @@ from redraft.kit import evaluation, models
 from redraft.kit.downloads import fetch_member
 from redraft.kit.run import Run
 from redraft.kit.settings import PROFILES, load_settings, setting_types
+from redraft.neighbors.pairs import PairConfig
 from redraft.report.perplexity import TABLE1
 
 
@@ -87,6 +88,19 @@ def test_the_cache_follows_settings_and_content(corpus_file, home):
     assert len({original, *map(key, changes)}) == len(changes) + 1
     copy.write_text(corpus_file.read_text() + "One more document.\n")
     assert key() != original
+
+
+def test_sampled_targets_keep_their_whole_neighbourhoods(corpus_file):
+    def weights(run):
+        pairs = run.edit_pairs(PairConfig(identity_share=0.0))
+        return dict(zip(zip(pairs.graph.queries, pairs.graph.matches), pairs.weights))  # noqa: B905
+
+    whole = Run("smoke", corpus_file)
+    part = whole.changed("training_targets=30")
+    targets = {target for target, _ in weights(part)}
+    assert 20 < len(targets) <= 30 and len(part.prototype_pairs) < len(whole.prototype_pairs) / 2
+    assert weights(part) == {pair: w for pair, w in weights(whole).items() if pair[0] in targets}
+    assert len({models.weights_path(run, "editor-kappa0") for run in (whole, part)}) == 2
 
 
 def test_an_nlm_is_never_worse_than_its_warm_start(corpus_file):

@@ -77,7 +77,7 @@ def model_inputs(run: Run, name: str) -> Any:
     inputs = [run.split_inputs("valid"), schedule_of(run, name), _seed_of(run, name)]
     inputs += [run.settings.model.of_decoder(), parent and model_inputs(run, parent)]
     if name in EDITORS:
-        inputs += [run.settings.model, recipe_of(run, name), run.settings.neighbors]
+        inputs += [run.settings.model, recipe_of(run, name), *run.pair_inputs()]
     if name == "svae":
         inputs += [run.settings.model, recipe_of(run, name)]
     return inputs

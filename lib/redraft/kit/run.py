@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -26,7 +27,7 @@ from redraft.kit.cache import Cache, content_hash, file_hash
 from redraft.kit.paths import WEIGHTS, course_folder
 from redraft.kit.settings import GLOVE, PATH_SETTINGS, load_settings
 from redraft.neighbors.graph import Neighbors
-from redraft.neighbors.pairs import NO_PAIRS, EditPairs, PairConfig, is_held_out
+from redraft.neighbors.pairs import NO_PAIRS, EditPairs, PairConfig, as_self_join, is_held_out
 from redraft.neighbors.search import search
 from redraft.training.checkpoint import load_checkpoint
 from redraft.training.devices import choose_device
@@ -143,15 +144,36 @@ class Run:
 
     @cached_property
     def prototype_pairs(self) -> Neighbors:
-        """Every two distinct training sentences that are neighbours."""
-        return self._search("train", self.corpus.fingerprint, None)
+        """Every two distinct training sentences that are neighbours, if either is a target."""
+        if self._targets is None:
+            return self._search("train", self.corpus.fingerprint, None)
+        sentences, inputs = self.corpus.prototypes.sentences, self.pair_inputs()
+        found = self._search(
+            "train", [self.corpus.fingerprint, inputs], sentences.take(self._targets)
+        )
+        return as_self_join(found, self._targets, len(sentences))
+
+    @cached_property
+    def _targets(self) -> np.ndarray | None:
+        """The prototypes that editors are trained to write, unless that is all of them."""
+        count, limit = len(self.corpus.prototypes.counts), self.settings.training_targets
+        return (
+            np.sort(np.random.RandomState(0).permutation(count)[:limit])
+            if 0 < limit < count
+            else None
+        )
+
+    def pair_inputs(self) -> list[Any]:
+        """What decides the training pairs, besides the corpus, as a part of cache keys."""
+        limit = self.settings.training_targets
+        return [self.settings.neighbors, *([] if self._targets is None else [limit])]
 
     def edit_pairs(self, config: PairConfig) -> EditPairs:
         """The pairs to train on: all but the held-out share."""
         self.require_neighbors()
         pairs, prototypes = self.prototype_pairs, self.corpus.prototypes
         held_out = is_held_out(pairs, prototypes.sentences, self.corpus.vocabulary)
-        return EditPairs.build(pairs.where(~held_out), prototypes, config)
+        return EditPairs.build(pairs.where(~held_out), prototypes, config, self._targets)
 
     def require_neighbors(self) -> None:
         """Ask this before training anything that an editor will follow."""

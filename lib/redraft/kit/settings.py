@@ -111,6 +111,7 @@ class Settings:
     threads: int = 0  # 0 leaves the choice to PyTorch
     reference_weights: bool = False
     demo_steps: int = 200  # of the live training in notebooks 05, 06, 11 and 12
+    training_targets: int = 0  # distinct sentences whose neighbours are found; 0 takes all
     corpus: CorpusConfig = CorpusConfig()
     neighbors: NeighborConfig = NeighborConfig()
     model: Architecture = Architecture()
@@ -156,6 +157,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("model", {"hidden": 256, "encoder_hidden": 256, "attention": 128, "layers": 3}),
         **_each("model", {"tied": False, "copy_gate": False, "edit_shortcut": False}),
         **_each("model", {"alignment_hints": False, "dropout": 0.0, "softmax_cutoffs": ()}),
+        "training_targets": 1_000_000,
         "warm_start.steps": 0,
         **_each(_SCHEDULES, {"batch_size": 128, "batch_unit": "sentences"}),
         **_each("editor svae", {"steps": 400_000}),
@@ -197,7 +199,7 @@ PROFILES: dict[str, dict[str, Any]] = {
 # Every other number must be above zero.
 _MAY_BE_ZERO = {
     *("seed", "threads", "max_documents", "valid_sentences", "test_sentences", "warm_start.steps"),
-    *("dropout", "warmup_steps", "decay_share", "weight_decay", "clip_norm"),
+    *("training_targets", "dropout", "warmup_steps", "decay_share", "weight_decay", "clip_norm"),
     *(
         "temperature",
         "kappa",

@@ -72,7 +72,7 @@ def weights_path(run: Run, name: str = NAME) -> Path:
     if settings.reference_weights:
         return WEIGHTS / f"{name}.safetensors"
     inputs = [run.split_inputs("valid"), settings.reviser, settings.reviser_model, settings.seed]
-    inputs += [settings.neighbors, settings.kappa100.pairs]
+    inputs += [*run.pair_inputs(), settings.kappa100.pairs]
     return run.cache.trained(name, inputs, partial(_train, run))
 
 

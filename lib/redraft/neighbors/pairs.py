@@ -47,6 +47,14 @@ def is_held_out(
     return (combined < np.uint64(HELD_OUT_SHARE * 2**64)) & (pairs.queries != pairs.matches)
 
 
+def as_self_join(found: Neighbors, rows: Int[np.ndarray, " query"], count: int) -> Neighbors:
+    """A search for some rows of `count` sentences among them all, with each pair once, as i < j."""
+    first, second = np.sort([rows[found.queries], found.matches], axis=0).astype(np.int64)
+    once = np.unique(first << 32 | second, return_index=True)[1]
+    once = once[first[once] != second[once]]
+    return Neighbors.sorted(first[once], second[once], found.distances[once], count)
+
+
 def both_directions(pairs: Neighbors, counts: Int[np.ndarray, " sentence"]) -> Neighbors:
     """Each pair both ways, and x -> x wherever x occurs again to be its own prototype."""
     repeated = np.flatnonzero(counts > 1)
@@ -83,12 +91,20 @@ class EditPairs:
     copies: Int[np.ndarray, " pair"]  # of the prototype in training, the target itself aside
 
     @classmethod
-    def build(cls, pairs: Neighbors, prototypes: Prototypes, config: PairConfig) -> EditPairs:
-        """`pairs` is a self-join of the prototypes."""
+    def build(
+        cls,
+        pairs: Neighbors,
+        prototypes: Prototypes,
+        config: PairConfig,
+        targets: Int[np.ndarray, " target"] | None = None,
+    ) -> EditPairs:
+        """`pairs` is a self-join of the prototypes, which need be whole only around `targets`."""
         if not len(pairs):
             raise UserError(NO_PAIRS)
         counts = prototypes.counts
         graph = both_directions(pairs, counts)
+        if targets is not None:
+            graph = graph.where(np.isin(graph.queries, targets))
         identity = graph.queries == graph.matches
         copies = counts[graph.matches] - identity
         if config.sampling == "target_first":
