@@ -165,7 +165,7 @@ def test_the_docs_other_tables_are_the_laptop_runs():
         (ROOT / "docs" / page).read_text("utf-8") for page in ("semantics.md", "two-editors.md")
     )
     rows = {
-        "two_editors": "| {0.model} | {0.bleu:.1f} | {0.exact_match:.2f} | {0.sequential_steps:.1f} |",
+        "two_editors": "| {0.model} | {0.bleu:.1f} | {0.exact_match:.2f} |",
         "guu_table3": "| {0.edit} | {0.n} | {0.loss:.2f} ± {0.standard_error:.2f} |",
         "steering": "| {0.both_arrive} | {0.lead:.2f} ± {0.standard_error:.2f} |",
     }
