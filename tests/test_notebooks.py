@@ -172,3 +172,16 @@ def test_the_docs_other_tables_are_the_laptop_runs():
     for stem, pattern in rows.items():
         table = pd.read_csv(ROOT / "figures" / "laptop" / f"{stem}.csv")
         assert all(pattern.format(row) in text for row in table.itertuples())
+
+
+def test_nbval_compares_four_fifths_of_the_outputs():
+    """A cell that shows only pictures does not count, since nbval never looks at them."""
+    cells = [cell for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells]
+    shown = [cell for cell in cells if cell.get("outputs")]
+    compared = [
+        cell
+        for cell in shown
+        if "nbval-ignore-output" not in cell.metadata.get("tags", [])
+        and any("image/png" not in output.get("data", {}) for output in cell.outputs)
+    ]
+    assert len(compared) >= 0.8 * len(shown)
