@@ -105,7 +105,11 @@ def test_tables_as_spreadsheets_save_them(read, name, suffix):
 def test_any_text_survives_a_table(tmp_path_factory, texts, delimiter):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_bytes(table_of([["n", "text"], *enumerate(texts)], delimiter=delimiter))
-    assert list(read_documents(path)) == texts
+    try:
+        assert list(read_documents(path)) == texts
+    except UserError as error:
+        assert delimiter == "\t" and "ambiguous" in str(error)
+        assert any("\n" in text and "\t" in text for text in texts)
 
 
 def test_a_tsv_that_quotes_nothing(read):
@@ -182,6 +186,7 @@ BAD = {
     "bare comma": ("a.csv", b'id,text\n1,"a\nb"\n2,c, d\n', "a.csv, line 4: has 3 cells"),
     "open quote": ("a.csv", b'id,text\n1,a\n2,"b\n3,c\n', "a.csv, line 3: a cell opens"),
     "data like a header": ("a.csv", b"type,message\ntext,hello\n", "'type', 'message'"),
+    "two readings": ("a.tsv", b'n\ttext\n1\t"a\n2\tb"\n', "a.tsv is ambiguous"),
     "cp1252": ("a.csv", "text\nfine\ncafé\n".encode("cp1252"), "a.csv, line 3.*--encoding"),
     "binary": ("a.bin", bytes(range(256)), "a.bin, line 1.*binary"),
     "deep json": ("a.json", b"[" * 100_000, "a.json, line 1"),

@@ -96,9 +96,8 @@ def test_papermill_runs_every_notebook_under_smoke(home):
 
 
 def test_results_for_a_users_corpus_hold_none_of_its_text(home, corpus_file):
-    run_notebooks(
-        Run("smoke", corpus_file), [p.stem for p in NOTEBOOKS if p.stem not in WITHOUT_CORPUS]
-    )
+    with_corpus = [path.stem for path in NOTEBOOKS if path.stem not in WITHOUT_CORPUS]
+    run_notebooks(Run("smoke", corpus_file), [*with_corpus, "04", "14"])
     folder = home / "figures" / "smoke-cafe"
     check_results(folder)
     written = "".join(path.read_text() for path in folder.iterdir() if path.suffix != ".png")

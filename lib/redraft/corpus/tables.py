@@ -30,7 +30,10 @@ def column(file: TextFile, wanted: str) -> Iterator[str]:
         skip, place, delimiter, width = _header(head, delimiters, wanted, file.name)
 
     # With one column nothing shows the delimiter, and a comma in the text may stand unquoted.
-    lines, quoting = chain(head[skip:], file.lines), _quoting(head[skip:], delimiter, width)
+    lines, quoting = (
+        chain(head[skip:], file.lines),
+        _quoting(head[skip:], delimiter, width, file.name),
+    )
     rows = _reader(lines, delimiter if width > 1 else NO_DELIMITER, strict=True, quoting=quoting)
     start = skip + 1
     try:
@@ -57,13 +60,22 @@ def _reader(lines: Iterable[str], delimiter: str, **dialect: Any) -> Any:
     return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, **dialect)
 
 
-def _quoting(head: list[str], delimiter: str, width: int) -> int:
+def _quoting(head: list[str], delimiter: str, width: int, name: str) -> int:
     """Many TSV files quote nothing. Then each line is a full row, and some quotes do not pair."""
     rows = [line.split("\t") for line in head if line.strip()]
     if delimiter != "\t" or any(len(row) != width for row in rows):
         return csv.QUOTE_MINIMAL
     bare = any(cell.startswith('"') and not _QUOTED.fullmatch(cell) for cell in chain(*rows))
-    return csv.QUOTE_NONE if bare and width > 1 else csv.QUOTE_MINIMAL
+    if not bare or width == 1:
+        return csv.QUOTE_MINIMAL
+    try:
+        list(_reader(head, delimiter, strict=True))
+    except csv.Error:
+        return csv.QUOTE_NONE
+    raise UserError(
+        f"{name} is ambiguous: some lines could be rows of their own, or one quoted cell with "
+        "tabs and line breaks in it. Save it with commas, or as JSON lines."
+    )
 
 
 def _shape(head: list[str], delimiters: str) -> tuple[str, int]:
