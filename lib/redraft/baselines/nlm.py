@@ -46,6 +46,11 @@ def token_log_probs(model: NLM, sentences: Sentences) -> Float[np.ndarray, " tok
     return scores
 
 
+def sentence_log_probs(model: NLM, sentences: Sentences) -> Float[np.ndarray, " sentence"]:
+    starts = np.cumsum(sentences.token_counts) - sentences.token_counts
+    return np.add.reduceat(token_log_probs(model, sentences), starts)
+
+
 class NLMTask:
     """Maximum likelihood on the training sentences."""
 

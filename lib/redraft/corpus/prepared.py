@@ -46,6 +46,11 @@ class Prototypes:
         """|X|, repeats included."""
         return int(self.counts.sum())
 
+    @cached_property
+    def prior(self) -> Float[np.ndarray, " prototype"]:
+        """Uniform over the training sentences, so a repeated one has its repeats' mass."""
+        return self.counts / self.total
+
     def occurrences(self, sentences: Sentences) -> Int[np.ndarray, " sentence"]:
         """How often each of `sentences` occurs in training."""
         known = dict(zip(self.sentences, self.counts.tolist(), strict=True))

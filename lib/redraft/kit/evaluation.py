@@ -70,6 +70,7 @@ def pair_scores(run: Run, name: str, split: str) -> PairScores:
 
     inputs = [run.split_inputs(split), models.model_inputs(run, name)]
     inputs += [run.settings.neighbors, run.settings.evaluation.samples]
+    inputs += ["one z for each target"] * models.recipe_of(run, name).noise.is_prior
     return PairScores(**run.cache.arrays(f"scores-{name}-{split}", inputs, compute))
 
 
@@ -79,7 +80,7 @@ def scores(run: Run, split: str, names: Iterable[str]) -> Scores:
     memorized = memorization.log_probs(prototypes, held_out.sentences)
     by_token, by_sentence = {}, {"memorization": memorized}
     for name in names:
-        if name in models.EDITORS:
+        if name in models.ALL_EDITORS:
             found = estimate(pair_scores(run, name, split), run.neighbors(split), prototypes)
             by_sentence |= {f"{name}/{kind}": value for kind, value in found._asdict().items()}
         else:
@@ -130,11 +131,11 @@ def summary(run: Run, name: str) -> str:
         raise UserError(
             f"There is no model {name!r}. Choose from {', '.join(known)}, {models.OTHERS}."
         )
-    if name == "all" or name in models.EDITORS:
+    if name == "all" or name in models.ALL_EDITORS:
         run.require_neighbors()
     if name == "all":
         table = write_table1(run)
-    elif name in models.EDITORS:
+    elif name in models.ALL_EDITORS:
         table = compare(run, {"nlm": Row("nlm")} | estimate_rows(name, name))
     elif name == "svae":
         model = models.trained(run, name).model

@@ -1,7 +1,8 @@
 """The neural models by name: how each is built, trained, stored and loaded.
 
 One warm start is trained first. The NLM, the editors and the SVAE branch from it, so that they
-are compared on an equal budget. The control is a second NLM, trained apart.
+are compared on an equal budget. The control is a second NLM, trained apart. The refined editors
+are ours, and try other objectives.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from redraft.baselines.nlm import NLM, NLMTask
+from redraft.baselines.nlm import NLM, NLMTask, sentence_log_probs
 from redraft.baselines.svae import SVAE, SvaeTask
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
@@ -26,15 +27,17 @@ from redraft.kit.run import Run
 from redraft.prototype.decoder import Architecture, initial_vectors
 from redraft.prototype.edit_vectors import Noise
 from redraft.prototype.editor import NeuralEditor
-from redraft.prototype.objective import EditorTask
+from redraft.prototype.objective import EditorTask, SmoothedEditorTask
 from redraft.prototype.sentence_editor import SentenceEditor
 from redraft.training.checkpoint import load_checkpoint, save_checkpoint
 from redraft.training.loop import Schedule, Task, fit
 
 NLMS = ("warm-start", "nlm", "nlm-control")
 EDITORS = ("editor-kappa0", "editor-kappa25", "editor-kappa100")
-MODELS = (*NLMS, *EDITORS, "svae")  # a model's place here decides its seed
-SHIPPED = tuple(name for name in MODELS if name != "warm-start")
+REFINED = ("editor-longer", "editor-log-sum", "editor-smoothed")  # each goes on from kappa = 0's
+ALL_EDITORS = (*EDITORS, *REFINED)
+MODELS = (*NLMS, *EDITORS, "svae", *REFINED)  # a model's place here decides its seed
+SHIPPED = ("nlm", "nlm-control", *EDITORS, "svae")
 OTHERS = "reviser, insdel-caesar, insdel-shift, insdel-all"  # for messages
 TABLE_MODELS = ("nlm", "nlm-control", "editor-kappa0", "editor-kappa25")
 # Each validation of an editor scores every neighbour of these, so it has to stay small.
@@ -53,10 +56,16 @@ class Trained(NamedTuple):
 
 def recipe_of(run: Run, name: str) -> Any:
     """An editor's `EditorRecipe`, or the SVAE's `SvaeRecipe`."""
+    if name in REFINED:
+        several = run.settings.refinement_prototypes
+        count = {} if name == "editor-longer" else {"prototypes_per_target": several}
+        return dataclasses.replace(run.settings.kappa0, **count)
     return getattr(run.settings, "svae_recipe" if name == "svae" else name.removeprefix("editor-"))
 
 
 def schedule_of(run: Run, name: str) -> Schedule:
+    if name in REFINED:
+        return run.settings.refinement
     return getattr(run.settings, "editor" if name in EDITORS else name.replace("-", "_"))
 
 
@@ -65,19 +74,23 @@ def _seed_of(run: Run, name: str) -> int:
 
 
 def _parent_of(run: Run, name: str) -> str | None:
+    if name in REFINED:
+        return "editor-kappa0"
     branches = name in ("nlm", *EDITORS, "svae") and run.settings.warm_start.steps
     return "warm-start" if branches else None
 
 
 def model_inputs(run: Run, name: str) -> Any:
     """What decides a model's weights, as a cache key."""
-    if run.settings.reference_weights:
+    if run.settings.reference_weights and name not in REFINED:
         return file_hash(weights_path(run, name))
     parent = _parent_of(run, name)
     inputs = [run.split_inputs("valid"), schedule_of(run, name), _seed_of(run, name)]
     inputs += [run.settings.model.of_decoder(), parent and model_inputs(run, parent)]
-    if name in EDITORS:
+    if name in ALL_EDITORS:
         inputs += [run.settings.model, recipe_of(run, name), *run.pair_inputs()]
+    if name == "editor-smoothed":
+        inputs += [model_inputs(run, "nlm"), run.settings.refinement_p_null]
     if name == "svae":
         inputs += [run.settings.model, recipe_of(run, name)]
     return inputs
@@ -102,7 +115,7 @@ def new_task(run: Run, name: str) -> Task:
     pairs = run.edit_pairs(recipe.pairs)
     covered = np.flatnonzero(neighbors.sizes)
     chosen = covered[:: max(1, len(valid) // EDITOR_VALID_SENTENCES)]
-    return EditorTask(
+    parts = (
         NeuralEditor(vectors, architecture, recipe.noise).to(run.device),
         corpus.prototypes,
         pairs,
@@ -110,16 +123,22 @@ def new_task(run: Run, name: str) -> Task:
         valid,
         neighbors.where(np.isin(neighbors.queries, chosen)),
     )
+    if name != "editor-smoothed":
+        return EditorTask(*parts)
+    nlm = partial(sentence_log_probs, trained(run, "nlm").model)
+    return SmoothedEditorTask(*parts, nlm, run.settings.refinement_p_null)
 
 
 def weights_path(run: Run, name: str) -> Path:
     """The reference weights under `lesson`. Otherwise the run's own, trained if need be."""
     if name not in MODELS:
         raise UserError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}, {OTHERS}.")
-    if run.settings.reference_weights:
+    if run.settings.reference_weights and name not in REFINED:
         if name == "warm-start":
             raise UserError("The warm start has no reference weights. Use --profile laptop.")
         return WEIGHTS / f"{name}.safetensors"
+    if name in REFINED and not run.settings.refinement.steps:
+        raise UserError(f"{name} needs steps to train for: --set refinement.steps=1000.")
     if not schedule_of(run, name).steps:
         raise UserError("This run has no warm start: warm_start.steps is 0.")
     return run.cache.trained(name, model_inputs(run, name), partial(_train, run, name))
@@ -130,7 +149,10 @@ def _train(run: Run, name: str, progress: Path, out: Path) -> None:
     earlier = []
     if parent := _parent_of(run, name):
         start = trained(run, parent)
-        task.model.decoder.start_from(start.model.decoder)
+        if name in REFINED:
+            task.model.load_state_dict(start.model.state_dict())
+        else:
+            task.model.decoder.start_from(start.model.decoder)
         earlier = start.record["curve"]
     schedule = schedule_of(run, name)
     # The SVAE's best ELBO may come from ignoring its code, so it keeps its last weights.

@@ -132,6 +132,9 @@ class Settings:
     insdel: InsdelConfig = InsdelConfig()
     reviser: Schedule = Schedule(7_500, 96, "sentences", 5e-3, weight_decay=0.1, validate_every=500)
     reviser_model: StackArchitecture = _REVISER
+    refinement: Schedule = Schedule(0, learning_rate=1.5e-3, warmup_steps=50, validate_every=500)
+    refinement_prototypes: int = 4  # for each target, in the log-sum
+    refinement_p_null: float = 0.5
 
 
 _SCHEDULES = "warm_start nlm nlm_control editor svae"
@@ -159,7 +162,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("model", {"alignment_hints": False, "dropout": 0.0, "softmax_cutoffs": ()}),
         "training_targets": 1_000_000,
         "warm_start.steps": 0,
-        **_each(_SCHEDULES, {"batch_size": 128, "batch_unit": "sentences"}),
+        **_each(f"{_SCHEDULES} refinement", {"batch_size": 128, "batch_unit": "sentences"}),
         **_each("editor svae", {"steps": 400_000}),
         # An NLM's steps are cheaper, and it is owed the editor's time.
         **_each("nlm nlm_control", {"steps": 1_000_000}),
@@ -182,6 +185,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("corpus", {"max_documents": 1000, "vocabulary_size": 1000, "word_dim": 16}),
         **_each("model", {"hidden": 24, "encoder_hidden": 8, "attention": 8}),
         "model.softmax_cutoffs": (100,),
+        **_each("refinement", {"steps": 4, "batch_size": 500, "warmup_steps": 2}),
         **_each(_SCHEDULES, {"steps": 30, "batch_size": 500}),
         **_each(_SCHEDULES, {"warmup_steps": 2, "validate_every": 10}),
         **_each("evaluation", {"valid_sentences": 300, "test_sentences": 300}),
@@ -209,9 +213,9 @@ _MAY_BE_ZERO = {
         "word_dropout",
         "free_nats",
     ),
-    *("deletion_layers", "tree_share", "reverse_share", "p_adv"),
+    *("deletion_layers", "tree_share", "reverse_share", "p_adv", "refinement.steps"),
 }
-_BELOW_ONE = {"dropout", "word_dropout", "identity_share", "reverse_share"}
+_BELOW_ONE = {"dropout", "word_dropout", "identity_share", "reverse_share", "refinement_p_null"}
 _AT_MOST_ONE = {"tree_share", "p_adv", "anneal_share"}
 
 

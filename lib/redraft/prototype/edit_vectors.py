@@ -34,6 +34,15 @@ class Noise:
                 f"not {self.kappa} and {self.epsilon}."
             )
 
+    @property
+    def is_prior(self) -> bool:
+        return self.kappa == 0 and self.epsilon == MAX_NORM
+
+    @property
+    def length_kl(self) -> float:
+        """The KL's term for the length of z, which is the same for every pair."""
+        return math.log(MAX_NORM / self.epsilon)
+
 
 class Draw(NamedTuple):
     z: Float[Tensor, "batch edit"]

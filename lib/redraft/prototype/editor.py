@@ -155,11 +155,16 @@ class NeuralEditor(nn.Module):
         return torch.cat([queries, attention @ memory.states], dim=-1), attention
 
     def decode(
-        self, memory: Memory, z: Float[Tensor, "batch edit"], target: Int[Tensor, "batch time"]
+        self,
+        memory: Memory,
+        z: Float[Tensor, "batch edit"],
+        target: Int[Tensor, "batch time"],
+        states: Float[Tensor, "batch time hidden"] | None = None,  # the decoder's, if known
     ) -> Decoded:
         """log p_edit of each target token, given the ones before it."""
         aligned = align(memory.words, target) if self.architecture.alignment_hints else None
-        features, attention = self.attend(self.decoder.states(target, z), memory, z, aligned)
+        states = self.decoder.states(target, z) if states is None else states
+        features, attention = self.attend(states, memory, z, aligned)
         log_prob, log_choice = self.decoder.log_prob(features, target), None
 
         if self.copy_gate is not None:

@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import torch
 from scipy.special import logsumexp
+from torch import Tensor
 
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
 from redraft.neighbors.graph import Neighbors
 from redraft.progress import progress
-from redraft.prototype.editor import NeuralEditor
+from redraft.prototype.edit_vectors import sample_prior
+from redraft.prototype.editor import NeuralEditor, Scored
 from redraft.training.batches import scoring_batches
 from redraft.training.devices import evaluating, to_device_of
 
 if TYPE_CHECKING:
-    from jaxtyping import Float
+    from jaxtyping import Float, Int
 
 
 class PairScores(NamedTuple):
@@ -26,6 +28,11 @@ class PairScores(NamedTuple):
     log_prob: Float[np.ndarray, "sample pair"]
     log_ratio: Float[np.ndarray, "sample pair"]
     kl: Float[np.ndarray, "sample pair"]
+
+    @property
+    def weighted(self) -> Float[np.ndarray, " pair"]:
+        """The importance-weighted estimate of log p(target | prototype)."""
+        return logsumexp(self.log_prob - self.log_ratio, axis=0) - np.log(len(self.log_prob))
 
 
 class Estimates(NamedTuple):
@@ -56,26 +63,56 @@ def score_pairs(
     with evaluating(editor):
         for pairs in progress(batches, "Scoring") if show_progress else batches:
             prototype = to_device_of(editor, prototypes.padded(prototype_rows[pairs]))
-            target = to_device_of(editor, targets.padded(target_rows[pairs]))
-            scores[..., pairs] = torch.stack(editor(prototype, target, samples)).cpu().numpy()
+            if editor.noise.is_prior:
+                scored = _score_blindly(editor, prototype, targets, target_rows[pairs], samples)
+            else:
+                target = to_device_of(editor, targets.padded(target_rows[pairs]))
+                scored = editor(prototype, target, samples)
+            scores[..., pairs] = torch.stack(scored).cpu().numpy()
     return PairScores(*scores[..., copy_of])
+
+
+def _score_blindly(
+    editor: NeuralEditor,
+    prototype: Int[Tensor, "batch source"],
+    targets: Sentences,
+    rows: Int[np.ndarray, " batch"],
+    samples: int,
+) -> Scored:
+    """Where q is the prior, a target's pairs can share z, and so one pass of the decoder's LSTM.
+
+    Each pair's estimate stays unbiased, so their sum still gives a bound.
+    """
+    distinct, place = np.unique(rows, return_inverse=True)
+    target, copy = (to_device_of(editor, each) for each in (targets.padded(distinct), place))
+    memory, log_probs = editor.encode(prototype), []
+    for _ in range(samples):
+        z = sample_prior(len(target), editor.architecture.edit_dim, target.device)
+        states = editor.decoder.states(target, z)
+        log_probs.append(editor.decode(memory, z[copy], target[copy], states[copy]).log_prob.sum(1))
+    log_prob = torch.stack(log_probs)
+    return Scored(log_prob, torch.zeros_like(log_prob), torch.zeros_like(log_prob))
+
+
+def sum_over_prototypes(
+    log_edit: Float[np.ndarray, " pair"],
+    neighbors: Neighbors,
+    prior: Float[np.ndarray, " prototype"],
+) -> Float[np.ndarray, " sentence"]:
+    """log of the sum of p(prototype) p(sentence | prototype) over each sentence's pairs."""
+    total = np.full(neighbors.query_count, -np.inf)
+    with np.errstate(divide="ignore"):  # a prototype with no mass adds nothing
+        np.logaddexp.at(total, neighbors.queries, np.log(prior[neighbors.matches]) + log_edit)
+    return total
 
 
 def estimate(scores: PairScores, neighbors: Neighbors, prototypes: Prototypes) -> Estimates:
     """Sum each sentence's pairs, with the prior count / |X| on each prototype."""
-    prior = prototypes.counts[neighbors.matches] / prototypes.total
-    elbo = scores.log_prob - scores.kl
-    weighted = logsumexp(scores.log_prob - scores.log_ratio, axis=0) - np.log(len(elbo))
-
-    def log_sum(values: Float[np.ndarray, " pair"]) -> Float[np.ndarray, " sentence"]:
-        total = np.full(neighbors.query_count, -np.inf)
-        np.logaddexp.at(total, neighbors.queries, np.log(prior) + values)
-        return total
-
-    log_mass = log_sum(np.zeros(len(neighbors)))  # the paper's R(x)
-    share = prior / np.exp(log_mass[neighbors.queries])
+    prior, elbo = prototypes.prior, scores.log_prob - scores.kl
+    log_mass = sum_over_prototypes(np.zeros(len(neighbors)), neighbors, prior)  # the paper's R(x)
+    share = prior[neighbors.matches] / np.exp(log_mass[neighbors.queries])
     return Estimates(
         jensen=neighbors.sum(share * elbo.mean(0)) + log_mass,
-        one_sample=log_sum(elbo[0]),
-        importance=log_sum(weighted),
+        one_sample=sum_over_prototypes(elbo[0], neighbors, prior),
+        importance=sum_over_prototypes(scores.weighted, neighbors, prior),
     )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
@@ -20,7 +22,7 @@ from redraft.training.devices import to_device_of
 from redraft.training.loop import Loss, Schedule
 
 if TYPE_CHECKING:
-    from jaxtyping import Int
+    from jaxtyping import Float, Int
 
 
 @dataclass
@@ -43,7 +45,9 @@ class EditorTask:
         passes = self.pairs.graph.sizes.clip(1, self.prototypes_per_target)
         return training_batches(lengths, self.pairs.target_weights, schedule, seed, passes)
 
-    def loss(self, targets: Int[np.ndarray, " batch"], rng: np.random.Generator) -> Loss:
+    def bound(
+        self, targets: Int[np.ndarray, " batch"], rng: np.random.Generator
+    ) -> Float[Tensor, " batch"]:
         sentences, pairs = self.prototypes.sentences, self.pairs
         drawn = pairs.draw(targets, self.prototypes_per_target, rng)
         # Most targets have few neighbours, so draws repeat; each pair is scored once.
@@ -57,12 +61,45 @@ class EditorTask:
         prior = pairs.copies[drawn] / self.prototypes.total
         proposal = pairs.weights[drawn] / pairs.target_weights[targets, None]
         log_weight = np.log(prior / proposal / self.prototypes_per_target).astype(np.float32)
-        bound = torch.logsumexp(log_edit + to_device_of(self.model, log_weight), dim=1)
-        return Loss(-bound.sum(), int(sentences.token_counts[targets].sum()))
+        return torch.logsumexp(log_edit + to_device_of(self.model, log_weight), dim=1)
+
+    def loss(self, targets: Int[np.ndarray, " batch"], rng: np.random.Generator) -> Loss:
+        tokens = self.prototypes.sentences.token_counts[targets].sum()
+        return Loss(-self.bound(targets, rng).sum(), int(tokens))
+
+    def valid_log_probs(self) -> Float[np.ndarray, " sentence"]:
+        scores = score_pairs(
+            self.model, self.prototypes.sentences, self.valid, self.valid_neighbors, 1
+        )
+        return estimate(scores, self.valid_neighbors, self.prototypes).importance
 
     def validate(self) -> float:
         """The importance-weighted estimate, on the sentences that have a neighbour."""
-        neighbors, covered = self.valid_neighbors, self.valid_neighbors.sizes > 0
-        scores = score_pairs(self.model, self.prototypes.sentences, self.valid, neighbors, 1)
-        log_prob = estimate(scores, neighbors, self.prototypes).importance
+        log_prob, covered = self.valid_log_probs(), self.valid_neighbors.sizes > 0
         return float(-log_prob[covered].sum() / self.valid.token_counts[covered].sum())
+
+
+@dataclass
+class SmoothedEditorTask(EditorTask):
+    """Ours: the bound after smoothing with a fixed NLM, which is what Table 1 measures.
+
+    A target that the NLM already predicts better than the editor then has little gradient.
+    """
+
+    nlm: Callable[[Sentences], Float[np.ndarray, " sentence"]]  # log p of each
+    p_null: float
+
+    def bound(
+        self, targets: Int[np.ndarray, " batch"], rng: np.random.Generator
+    ) -> Float[Tensor, " batch"]:
+        nlm = self.nlm(self.prototypes.sentences.take(targets)).astype(np.float32)
+        return self._smoothed(to_device_of(self.model, nlm), super().bound(targets, rng))
+
+    def valid_log_probs(self) -> Float[np.ndarray, " sentence"]:
+        both = self.nlm(self.valid), super().valid_log_probs()
+        return self._smoothed(*map(torch.from_numpy, both)).numpy()
+
+    def _smoothed(
+        self, nlm: Float[Tensor, " batch"], editor: Float[Tensor, " batch"]
+    ) -> Float[Tensor, " batch"]:
+        return torch.logaddexp(math.log(self.p_null) + nlm, math.log1p(-self.p_null) + editor)
