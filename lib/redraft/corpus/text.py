@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib.util import find_spec
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 ENTITY_MODEL = "en_core_web_sm"
 DOCUMENTS_PER_BATCH = 64
 BATCHES_PER_CORE = 16
+MOST_WORDS_KEPT = 50_000  # by a pipeline, before it is loaded afresh
 
 _QUOTES = str.maketrans(dict.fromkeys("’‘ʼ´`′", "'") | dict.fromkeys("“”„", '"'))
 # Controls, soft hyphens, zero-width and direction marks, variation selectors, lone surrogates.
@@ -54,19 +57,25 @@ def escape(token: str) -> str:
 def pipeline(entities: bool) -> Language:
     """spaCy's rules alone, or its trained sentence splitter and entity recogniser."""
     import spacy
+    from thinc.api import use_ops
 
     if not entities:
         rules = spacy.blank("en")
         rules.add_pipe("sentencizer")
         return rules
-    if not spacy.util.is_package(ENTITY_MODEL):
+    _require_model()
+    unused = ["tok2vec", "tagger", "parser", "attribute_ruler", "lemmatizer"]
+    with use_ops("numpy", use_blis=False):  # numpy's own matrix products are faster
+        trained = spacy.load(ENTITY_MODEL, exclude=unused)
+    trained.enable_pipe("senter")
+    return trained
+
+
+def _require_model() -> None:
+    if not find_spec(ENTITY_MODEL):
         raise UserError(
             f"Entities need spaCy's English model: python -m spacy download {ENTITY_MODEL}"
         )
-    unused = ["tok2vec", "tagger", "parser", "attribute_ruler", "lemmatizer"]
-    trained = spacy.load(ENTITY_MODEL, exclude=unused)
-    trained.enable_pipe("senter")
-    return trained
 
 
 def split_sentences(documents: Iterable[str], nlp: Language) -> Iterator[list[list[str]]]:
@@ -79,12 +88,13 @@ def split_with_entities(documents: Iterable[str]) -> Iterator[list[list[str]]]:
     """`split_sentences` with the trained pipeline, on all cores once there is enough to share."""
     from joblib import Parallel, cpu_count, delayed
 
-    _own_pipeline()  # so that a missing model is said here, and before any work
+    _require_model()  # so that its absence is said here, and before any work
     documents = iter(documents)
     batches = iter(lambda: list(islice(documents, DOCUMENTS_PER_BATCH)), [])
     # In waves, so that reading and its errors stay in this thread and memory stays flat.
+    cores = 1
     while wave := list(islice(batches, BATCHES_PER_CORE * cpu_count())):
-        cores = cpu_count() if len(wave) > BATCHES_PER_CORE else 1
+        cores = cpu_count() if len(wave) > BATCHES_PER_CORE else cores
         yield from chain.from_iterable(Parallel(cores)(map(delayed(_split_batch), wave)))
 
 
@@ -94,9 +104,11 @@ def _own_pipeline() -> Language:
 
 
 def _split_batch(documents: list[str]) -> list[list[list[str]]]:
-    nlp = _own_pipeline()
-    with nlp.memory_zone():  # or spaCy would keep every word that it ever met
-        return list(split_sentences(documents, nlp))
+    # spaCy keeps every word that it meets. Its memory zones prevent that, but slow the tokeniser.
+    if len(_own_pipeline().vocab) > MOST_WORDS_KEPT:
+        _own_pipeline.cache_clear()
+        gc.collect()
+    return list(split_sentences(documents, _own_pipeline()))
 
 
 def _lines(sentence: Span) -> list[list[str]]:
