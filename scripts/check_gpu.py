@@ -21,6 +21,7 @@ from redraft.insdel.tasks import LETTERS, longest, make_task
 from redraft.kit import models
 from redraft.kit.run import Run
 from redraft.prototype.edit_vectors import sample_prior
+from redraft.training.devices import set_precision
 from redraft.training.loop import Schedule, Task, fit
 
 TOLERANCE = 0.02  # nats a token; cuDNN may use TF32
@@ -36,11 +37,17 @@ except UserError as error:
     sys.exit(str(error))
 
 
-def rate(task: Task, schedule: Schedule) -> float:
-    """Of the task's units a second. The closing validation waits for the device."""
-    fit(task, Schedule(2, schedule.batch_size, "sentences"), seed=0)
-    start = time.perf_counter()
-    return fit(task, schedule, seed=0)[-1]["tokens"] / (time.perf_counter() - start)
+def time_training(name: str, unit: str, task: Task, schedule: Schedule) -> None:
+    """In both precisions, from the same weights. The closing validation waits for the device."""
+    start_weights = copy.deepcopy(task.model.state_dict())
+    for precision in ("bf16", "float32"):
+        set_precision(precision, run.device)
+        fit(task, Schedule(2, schedule.batch_size, "sentences"), seed=0)
+        task.model.load_state_dict(start_weights)
+        start = time.perf_counter()
+        last = fit(task, schedule, seed=0)[-1]
+        rate = last["tokens"] / (time.perf_counter() - start)
+        print(f"{name}, {precision}: {rate:,.0f} {unit}/s, at a loss of {last['train']:.3f}")
 
 
 @torch.no_grad()
@@ -50,7 +57,7 @@ def gap(model: torch.nn.Module, score: Callable, *inputs: torch.Tensor) -> float
 
 
 schedule = Schedule(steps, 128, "sentences", 1e-3, clip_norm=0, validate_every=steps)
-print(f"editor: {rate(editing, schedule):,.0f} target tokens/s")
+time_training("editor", "target tokens", editing, schedule)
 sentences = torch.from_numpy(run.corpus.train.padded(np.arange(64)))
 inputs = sentences[:32], sample_prior(32, run.settings.model.edit_dim), sentences[32:]
 gaps = {"editor": gap(editing.model, lambda m, x, z, y: m.decode(m.encode(x), z, y)[0], *inputs)}
@@ -60,7 +67,7 @@ model = InsertionDeletion(recipe.model, len(symbols), longest("caesar")).to(run.
 rows = symbols.rows(*caesar.train.first(10_000))
 ciphering = InsertionDeletionTask(model, recipe.objective, rows, rows[:32])
 schedule = Schedule(steps, recipe.batch_size, "sentences", 1e-3, validate_every=steps)
-print(f"insertion-deletion: {rate(ciphering, schedule):,.0f} examples/s")
+time_training("insertion-deletion", "examples", ciphering, schedule)
 gaps["inserter"] = gap(model, lambda m, x: m.insertion_log_probs(x).clamp(min=-50), rows[:32])
 gaps["deleter"] = gap(model, InsertionDeletion.deletion_logits, rows[:32])
 

@@ -58,6 +58,15 @@ def test_entities_on_several_cores_are_those_on_one(monkeypatch):
     assert list(text.split_with_entities(documents)) == alone
 
 
+def test_entities_are_the_same_from_a_pipeline_that_is_loaded_afresh(monkeypatch):
+    pytest.importorskip(text.ENTITY_MODEL)
+    documents = ["We drove to New York City. It was fun."]
+    before, pipeline = list(text.split_with_entities(documents)), text._own_pipeline()
+    monkeypatch.setattr(text, "MOST_WORDS_KEPT", 0)
+    assert list(text.split_with_entities(documents)) == before
+    assert text._own_pipeline() is not pipeline
+
+
 def test_an_entity_becomes_one_token():
     sentences = split("We drove to New York City. It was fun.", text.pipeline(entities=True))
     assert sentences == ["we drove to <gpe> .", "it was fun ."]

@@ -3,15 +3,22 @@
 import copy
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from torch.multiprocessing import spawn
 
+from redraft.insdel.canvas import Symbols
+from redraft.insdel.model import InsertionDeletion
+from redraft.insdel.objective import InsertionDeletionTask, losses
+from redraft.insdel.recipe import OURS, PAPER
+from redraft.insdel.tasks import LETTERS, longest, make_task
 from redraft.kit import models
 from redraft.kit.run import Run
 from redraft.training import ranks
+from redraft.training.devices import set_precision
 from redraft.training.loop import Schedule, fit, gradients
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -64,6 +71,54 @@ def test_a_step_of_the_papers_models_never_waits_for_the_device(corpus_file, nam
     task.model.to("meta")
     loss = gradients(task, next(task.batches(Schedule(1, 40), 0)), np.random.default_rng(0), 40)
     assert loss.nats.is_meta and all(w.grad is not None for w in task.model.parameters())
+
+
+def letter_task(recipe, **changes):
+    symbols = Symbols(LETTERS)
+    torch.manual_seed(0)
+    model = InsertionDeletion(recipe.model, len(symbols), longest("caesar"))
+    rows = symbols.rows(*make_task("caesar").valid.first(24))
+    return InsertionDeletionTask(model, replace(recipe.objective, **changes), rows, rows)
+
+
+@pytest.mark.parametrize("recipe", [PAPER, OURS])
+def test_a_step_of_insertion_and_deletion_never_waits_for_the_device(recipe):
+    task = letter_task(recipe)
+    task.model.to("meta")
+    loss = gradients(task, task.train, np.random.default_rng(0), 24)
+    assert loss.nats.is_meta and all(w.grad is not None for w in task.model.parameters())
+
+
+@pytest.mark.parametrize("recipe", [PAPER, OURS])
+@pytest.mark.parametrize("p_adv", [0.0, 1.0])
+def test_untrimmed_batches_have_the_losses_of_trimmed_ones(recipe, p_adv):
+    task, found = letter_task(recipe, p_adv=p_adv, reverse_share=0.5), []
+    for trim in (True, False):
+        torch.manual_seed(1)
+        found.append(losses(task.model, torch.from_numpy(task.train), task.objective, trim))
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, needs_cuda])]
+)
+@pytest.mark.parametrize("name", ["editor-kappa25", "insdel"])
+def test_bf16_changes_training_a_little_and_scoring_not_at_all(corpus_file, device, name):
+    if name == "insdel":
+        task = letter_task(OURS)
+    else:
+        task = models.new_task(Run("smoke", corpus_file, QUIET), name)
+    task.model.to(device).train()
+    batch, found = next(task.batches(Schedule(1, 200), 0)), {}
+    for precision in ("bf16", "float32"):
+        set_precision(precision, torch.device(device))
+        torch.manual_seed(0)
+        nats = gradients(task, batch, np.random.default_rng(0), 200).nats
+        assert nats.dtype == torch.float32
+        found[precision] = nats.item(), task.validate()
+    (rough, rough_valid), (exact, exact_valid) = found.values()
+    assert rough != exact and rough == pytest.approx(exact, rel=0.01)
+    assert rough_valid == pytest.approx(exact_valid, rel=1e-6)
 
 
 @pytest.mark.gpu

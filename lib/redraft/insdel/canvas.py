@@ -77,11 +77,13 @@ def open_slots(
 
 
 def compact(
-    values: Int[Tensor, "batch token"], keep: Bool[Tensor, "batch token"]
+    values: Int[Tensor, "batch token"],
+    keep: Bool[Tensor, "batch token"],
+    width: int | None = None,  # of the result; by default its longest row's
 ) -> Int[Tensor, "batch kept"]:
     """Each row's values where `keep` is True, moved to the left and padded with zeros."""
     place = keep.cumsum(1) * keep  # from 1; all that is dropped lands in column 0
-    packed = values.new_zeros(len(values), int(place.max()) + 1)
+    packed = values.new_zeros(len(values), (width or int(place.max())) + 1)
     return packed.scatter_(1, place, values)[:, 1:]
 
 
@@ -92,21 +94,24 @@ def interleave(
 
 
 def insert(
-    canvas: Int[Tensor, "batch token"], choices: Int[Tensor, "batch token"]
+    canvas: Int[Tensor, "batch token"],
+    choices: Int[Tensor, "batch token"],
+    width: int | None = None,
 ) -> Int[Tensor, "batch longer"]:
     """Put `choices[:, i]` to the left of token i, in all slots at once."""
     woven = interleave(choices, canvas)
-    return compact(woven, woven != PAD)
+    return compact(woven, woven != PAD, width)
 
 
 def mark_insertions(
     canvas: Int[Tensor, "batch token"],
     choices: Int[Tensor, "batch token"],
     marked: Bool[Tensor, "batch token"],
+    width: int | None = None,
 ) -> Bool[Tensor, "batch longer"]:
     """True at the places where `insert` puts the choices of the marked slots."""
     marks = interleave(marked, torch.zeros_like(marked))
-    return compact(marks, interleave(choices, canvas) != PAD)
+    return compact(marks, interleave(choices, canvas) != PAD, width)
 
 
 def delete(

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from redraft.insdel.canvas import CLS, PAD, SEP, SOURCE, side_of
+from redraft.training.devices import bf16_if_allowed
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Complex, Float, Int
@@ -55,7 +56,7 @@ def _angles(
 def _rotate(
     vectors: Float[Tensor, "batch head token size"], turn: Complex[Tensor, "batch 1 token pair"]
 ) -> Float[Tensor, "batch head token size"]:
-    pairs = torch.view_as_complex(vectors.unflatten(3, (-1, 2)))
+    pairs = torch.view_as_complex(vectors.float().unflatten(3, (-1, 2)))
     return torch.view_as_real(pairs * turn).flatten(3)
 
 
@@ -131,8 +132,9 @@ class Stack(nn.Module):
             pairs = self.architecture.width // self.architecture.heads // 4
             angles = F.pad(_angles(rows, 0, pairs), (0, pairs))[:, None]
             turn = torch.complex(angles.cos(), angles.sin())
-        for block in self.blocks:
-            states = block(states, rows != PAD, turn)
+        with bf16_if_allowed(self):  # the sum that runs through the blocks stays in float32
+            for block in self.blocks:
+                states = block(states, rows != PAD, turn)
         return states
 
 
@@ -154,7 +156,7 @@ class InsertionDeletion(nn.Module):
     ) -> Float[Tensor, "batch slot symbol"]:
         """log p(c | slot, canvas), where c is a symbol or END."""
         logits = self.inserter.head(self.inserter(canvas))
-        logits[..., [CLS, SEP]] = -1e9  # finite, since the loss multiplies it by zero
+        logits[..., CLS : SEP + 1] = -1e9  # finite, since the loss multiplies it by zero
         return logits.log_softmax(2)
 
     def deletion_logits(self, canvas: Int[Tensor, "batch token"]) -> Float[Tensor, "batch token"]:

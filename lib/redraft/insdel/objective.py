@@ -54,7 +54,10 @@ def choose_insertions(
 
 
 def losses(
-    model: InsertionDeletion, rows: Int[Tensor, "batch token"], objective: Objective
+    model: InsertionDeletion,
+    rows: Int[Tensor, "batch token"],
+    objective: Objective,
+    trim: bool = True,
 ) -> tuple[Float[Tensor, " batch"], Float[Tensor, " batch"]]:
     """Each example's mean nats over its slots, and over the tokens that might be deleted."""
 
@@ -67,23 +70,25 @@ def losses(
         kept = torch.where(chance(objective.tree_share), tree_subset(rows, side), kept)
     if objective.leftmost_repeats:
         kept = leftmost_in_runs(rows, kept)
-    canvas = compact(rows, kept)
+    width = None if trim else rows.shape[1]  # a GPU would have to wait to learn the longest row's
+    canvas = compact(rows, kept, width)
     slots = open_slots(canvas, side)
 
     temperature = objective.temperature if objective.loss == "tree" else math.inf
     log_probs = model.insertion_log_probs(canvas)
-    targets = slot_targets(rows, kept, model.symbols, temperature)
+    targets = slot_targets(rows, kept, model.symbols, temperature, width)
     insertion = masked_mean(-(targets * log_probs).sum(2), slots)
     if not model.deleter:
         return insertion, torch.zeros_like(insertion)
 
     # The deletion model gets token numbers, through which no gradient can pass.
-    right = right_choices(rows, kept, model.symbols)
+    right = right_choices(rows, kept, model.symbols, width)
     adversarial = chance(objective.p_adv, canvas.shape[1])
     choices = choose_insertions(log_probs.detach(), right, adversarial).masked_fill(~slots, END)
-    proposal = insert(canvas, choices)
+    width = width and width + model.longest + 1
+    proposal = insert(canvas, choices, width)
     if objective.deletion_rule == "slot":
-        doomed = wrong_for_slot(canvas, choices, right)
+        doomed = wrong_for_slot(canvas, choices, right, width)
     else:
         doomed = outside_subsequence(proposal, rows)
     nats = F.binary_cross_entropy_with_logits(
@@ -117,7 +122,8 @@ class InsertionDeletionTask:
             yield self.train[batch, : lengths[batch].max()]
 
     def loss(self, batch: Int[np.ndarray, "batch token"], rng: np.random.Generator, /) -> Loss:
-        insertion, deletion = losses(self.model, to_device_of(self.model, batch), self.objective)
+        rows = to_device_of(self.model, batch)
+        insertion, deletion = losses(self.model, rows, self.objective, trim=rows.is_cpu)
         return Loss((insertion + deletion).sum(), len(batch))
 
     def validate(self) -> float:

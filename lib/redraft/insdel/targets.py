@@ -69,6 +69,7 @@ def slot_targets(
     kept: Bool[Tensor, "batch token"],
     symbols: int,
     temperature: float,
+    width: int | None = None,  # as for `compact`
 ) -> Float[Tensor, "batch slot symbol"]:
     """For each slot, a distribution over the tokens of its gap, or END if the gap is empty.
 
@@ -79,26 +80,31 @@ def slot_targets(
     # Rounding down takes the same half from all tokens of an even gap. The softmax ignores that,
     # and its largest term is then 1, however low the temperature.
     weight = torch.exp(-distance_from_middle(kept).floor() / temperature) * missing
-    targets = weight.new_zeros(len(rows), int(kept.sum(1).max()), symbols)
+    targets = weight.new_zeros(len(rows), width or int(kept.sum(1).max()), symbols)
     targets.flatten(1).scatter_add_(1, slot * symbols + rows, weight)  # repeats add up
     targets[..., END] = targets.sum(2) == 0
     return targets / targets.sum(2, keepdim=True)
 
 
 def right_choices(
-    rows: Int[Tensor, "batch token"], kept: Bool[Tensor, "batch token"], symbols: int
+    rows: Int[Tensor, "batch token"],
+    kept: Bool[Tensor, "batch token"],
+    symbols: int,
+    width: int | None = None,
 ) -> Bool[Tensor, "batch slot symbol"]:
     """True for every token of a slot's gap, and for END where the gap is empty."""
-    return slot_targets(rows, kept, symbols, math.inf) > 0
+    return slot_targets(rows, kept, symbols, math.inf, width) > 0
 
 
 def wrong_for_slot(
     canvas: Int[Tensor, "batch slot"],
     choices: Int[Tensor, "batch slot"],
     right: Bool[Tensor, "batch slot symbol"],
+    width: int | None = None,
 ) -> Bool[Tensor, "batch longer"]:
     """The slot rule: delete each new token that is not in the gap of the slot that it went into."""
-    return mark_insertions(canvas, choices, ~right.gather(2, choices[..., None]).squeeze(2))
+    wrong = ~right.gather(2, choices[..., None]).squeeze(2)
+    return mark_insertions(canvas, choices, wrong, width)
 
 
 def outside_subsequence(

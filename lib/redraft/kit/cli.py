@@ -1,5 +1,6 @@
 """The `redraft` command. Each command imports only what it needs."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from enum import StrEnum
@@ -97,9 +98,15 @@ def neighbors(
     encoding: str = "utf-8",
 ) -> None:
     """Find the pairs of sentences within a Jaccard distance."""
-    from redraft.neighbors.search import search_files
+    # Numba makes so many objects that looking them over, now and at exit, takes a sixth of a run.
+    gc.disable()
+    try:
+        from redraft.neighbors.search import search_files
 
-    count = search_files(file, queries, out, method.value, max_distance, encoding)
+        count = search_files(file, queries, out, method.value, max_distance, encoding)
+    finally:
+        gc.freeze()
+        gc.enable()
     print(f"{count:,} pairs written to {out}")
 
 

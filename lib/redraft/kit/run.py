@@ -30,7 +30,7 @@ from redraft.neighbors.graph import Neighbors
 from redraft.neighbors.pairs import NO_PAIRS, EditPairs, PairConfig, as_self_join, is_held_out
 from redraft.neighbors.search import search
 from redraft.training.checkpoint import load_checkpoint
-from redraft.training.devices import choose_device
+from redraft.training.devices import choose_device, set_precision
 from redraft.training.loop import Curve
 
 
@@ -59,6 +59,7 @@ class Run:
         self.figures = self.out / "figures" if self.out else course_folder() / "figures" / self.name
         self.cache = Cache(self.folder / "cache")
         self.device = choose_device(self.settings.device)
+        set_precision(self.settings.precision, self.device)
         if self.settings.threads:
             torch.set_num_threads(self.settings.threads)
 

@@ -26,7 +26,7 @@ WITHOUT_CORPUS = (
     "12_insertion_deletion",
 )
 WITHOUT_PAIRS = ("01_corpus", "05_baselines")
-INCIDENTAL = ("threads", "device", "ratings")  # settings that leave a run the same run
+INCIDENTAL = ("threads", "device", "precision", "ratings")  # settings that leave a run the same run
 
 
 def find_notebooks(wanted: list[str], folder: Path) -> list[Path]:

@@ -17,6 +17,7 @@ from redraft.neighbors.graph import exact_threshold
 from redraft.neighbors.pairs import PairConfig
 from redraft.prototype.decoder import Architecture
 from redraft.prototype.edit_vectors import Noise
+from redraft.training.devices import Precision
 from redraft.training.loop import Schedule
 
 GLOVE = "glove.6B.300d"  # as `corpus.vectors`, this name is downloaded
@@ -135,6 +136,7 @@ class Settings:
     refinement: Schedule = Schedule(0, learning_rate=1.5e-3, warmup_steps=50, validate_every=500)
     refinement_prototypes: int = 4  # for each target, in the log-sum
     refinement_p_null: float = 0.5
+    precision: Precision = "float32"
 
 
 _SCHEDULES = "warm_start nlm nlm_control editor svae"
@@ -160,6 +162,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("model", {"hidden": 256, "encoder_hidden": 256, "attention": 128, "layers": 3}),
         **_each("model", {"tied": False, "copy_gate": False, "edit_shortcut": False}),
         **_each("model", {"alignment_hints": False, "dropout": 0.0, "softmax_cutoffs": ()}),
+        "precision": "auto",
         "training_targets": 1_000_000,
         "warm_start.steps": 0,
         **_each(f"{_SCHEDULES} refinement", {"batch_size": 128, "batch_unit": "sentences"}),

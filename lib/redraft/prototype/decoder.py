@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from redraft.corpus.vocabulary import END
+from redraft.training.devices import bf16_if_allowed
 
 if TYPE_CHECKING:
     import numpy as np
@@ -98,9 +99,10 @@ class AdaptiveSoftmax(nn.Module):
         weights: Float[Tensor, "frequent dim"],
         biases: Float[Tensor, " frequent"],
     ) -> Float[Tensor, "token frequent+bands"]:
-        return F.linear(
-            features, torch.cat([weights, self.bands]), torch.cat([biases, self.band_bias])
-        )
+        weights, biases = torch.cat([weights, self.bands]), torch.cat([biases, self.band_bias])
+        with bf16_if_allowed(self):  # with a full softmax, this is the largest product of a step
+            logits = F.linear(features, weights, biases)
+        return logits.to(features.dtype)
 
 
 class Decoder(nn.Module):

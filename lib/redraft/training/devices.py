@@ -1,13 +1,17 @@
 """Where models run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from redraft.errors import UserError
+
+Precision = Literal["float32", "bf16", "auto"]
+_bf16 = False
 
 
 def choose_device(name: str) -> torch.device:
@@ -20,6 +24,20 @@ def choose_device(name: str) -> torch.device:
     if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
         raise UserError(f"device={name}, but PyTorch finds {torch.cuda.device_count()} GPUs here.")
     return torch.device(name)
+
+
+def set_precision(name: Precision, device: torch.device) -> None:
+    """For the whole process, like `torch.set_num_threads`. `auto` is bf16 where a GPU has it."""
+    global _bf16
+    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    _bf16 = name == "bf16" or (name == "auto" and native)
+
+
+def bf16_if_allowed(module: nn.Module) -> AbstractContextManager[Any]:
+    """Matrix products in bfloat16, while training only: every reported score is in float32."""
+    if not (_bf16 and module.training):
+        return nullcontext()
+    return torch.autocast(next(module.parameters()).device.type, torch.bfloat16)
 
 
 def to_device_of(model: nn.Module, array: np.ndarray) -> Tensor:
