@@ -1,4 +1,4 @@
-"""The `laptop` editor on one core, beside plain PyTorch: training, and scoring.
+"""Training the `laptop` editor on one core, beside plain PyTorch.
 
 Usage: python benchmarks/editor.py
 """
@@ -14,7 +14,6 @@ from torch.utils.flop_counter import FlopCounterMode
 from redraft.corpus.vocabulary import END, PAD
 from redraft.kit import models
 from redraft.kit.run import Run
-from redraft.prototype.likelihood import score_pairs
 from redraft.training.loop import Schedule, fit, gradients
 
 run = Run("laptop", overrides=["threads=1", "device=cpu", "evaluation.valid_sentences=100"])
@@ -84,30 +83,7 @@ def peak_flops() -> float:
     return 40 * 2 * 1024**3 / (time.process_time() - start)
 
 
-def scoring() -> tuple[float, float]:
-    """Pairs a second: all at once, and one at a time."""
-    targets, neighbors = run.held_out["valid"].sentences, run.neighbors("valid")
-    start = time.process_time()
-    score_pairs(task.model, sentences, targets, neighbors, samples=1)
-    together, start = len(neighbors) / (time.process_time() - start), time.process_time()
-    with torch.no_grad():
-        for pair in rng.integers(len(neighbors), size=(300, 1)):
-            rows = (
-                sentences.padded(neighbors.matches[pair]),
-                targets.padded(neighbors.queries[pair]),
-            )
-            task.model(*map(torch.from_numpy, rows))
-    return together, 300 / (time.process_time() - start)
-
-
 last = fit(task, Schedule(80), seed=0)[-1]
-ours, peer, (together, singly) = (
-    last["tokens"] / last["cpu_minutes"] / 60,
-    plain_training(20),
-    scoring(),
-)
+ours, peer = last["tokens"] / last["cpu_minutes"] / 60, plain_training(20)
 print(f"training: {ours:,.0f} target tokens/s, plain {peer:,.0f}, {ours / peer:.1f} times as many")
 print(f"that is {ours * flops_a_token() / (peak := peak_flops()):.0%} of {peak / 1e9:.0f} GFLOP/s")
-print(
-    f"scoring: {together:,.0f} pairs/s, singly {singly:,.0f}, {together / singly:.1f} times as many"
-)

@@ -138,6 +138,12 @@ class Stack(nn.Module):
         return states
 
 
+def hidden_matrices(model: nn.Module) -> list[nn.Parameter]:
+    """Those of the blocks in a model's stacks, which Muon trains."""
+    weights = model.named_parameters()
+    return [weight for name, weight in weights if ".blocks." in name and weight.ndim == 2]
+
+
 class InsertionDeletion(nn.Module):
     """`longest` is the most symbols that a side of an example holds."""
 
@@ -167,10 +173,6 @@ class InsertionDeletion(nn.Module):
             with torch.no_grad():  # twice the size of an embedding, so that it is heard at once
                 hint = 2 * F.rms_norm(self.inserter(canvas), [self.architecture.width])
         return self.deleter.head(self.deleter(canvas, hint)).squeeze(2)
-
-    def hidden_matrices(self) -> list[nn.Parameter]:
-        weights = self.named_parameters()
-        return [weight for name, weight in weights if ".blocks." in name and weight.ndim == 2]
 
     def size(self, deletion: bool = True) -> int:
         """The number of parameters that decoding uses."""

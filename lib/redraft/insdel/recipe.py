@@ -9,7 +9,7 @@ from typing import Literal
 import torch
 
 from redraft.insdel.canvas import Symbols
-from redraft.insdel.model import Architecture, InsertionDeletion
+from redraft.insdel.model import Architecture, InsertionDeletion, hidden_matrices
 from redraft.insdel.objective import InsertionDeletionTask, Objective
 from redraft.insdel.scores import tune_end_penalty
 from redraft.insdel.tasks import Pairs
@@ -100,7 +100,7 @@ def train(
         label,
         keep_best=False,  # the paper does no model selection
         clip_apart=list(model.children()),
-        muon=model.hidden_matrices() if recipe.optimizer == "muon" else (),
+        muon=hidden_matrices(model) if recipe.optimizer == "muon" else (),
         measure=bleu_by_decoder,
     )
     for decoder, deletion in translator.decoders.items():

@@ -107,10 +107,6 @@ class Reviser(nn.Module):
     def deletion_logits(self, rows: Int[Tensor, "batch token"]) -> Float[Tensor, "batch token"]:
         return self._read(self.deleter, rows).squeeze(2)
 
-    def hidden_matrices(self) -> list[nn.Parameter]:
-        weights = self.named_parameters()
-        return [weight for name, weight in weights if ".blocks." in name and weight.ndim == 2]
-
 
 def on_canvas(rows: Int[Tensor, "batch token"]) -> Bool[Tensor, "batch token"]:
     return (cv.side_of(rows) == TARGET) & (rows >= FIRST_WORD)

@@ -45,11 +45,10 @@ class Cache:
     def entry(self, name: str, inputs: Any, build: Callable[[Path], object]) -> Path:
         """The entry's file or folder. If it is missing or damaged, `build` makes it at a path."""
         path = self.path(name, inputs)
-        checksum = self.folder / ".checksums" / path.name
-        if _is_whole(path, checksum):
+        if _is_whole(path):
             return path
         with FileLock(self.folder / ".locks" / path.name):
-            if _is_whole(path, checksum):  # another process held the lock to build it
+            if _is_whole(path):  # another process held the lock to build it
                 return path
             if path.exists():
                 # Not deleted: it may be good weights that were copied in from another machine.
@@ -60,7 +59,7 @@ class Cache:
             discard_partials(path)
             with atomic(path) as partial:
                 build(partial)
-                with atomic(checksum) as partial_checksum:
+                with atomic(_checksum_of(path)) as partial_checksum:
                     partial_checksum.write_text(content_hash(partial))
         return path
 
@@ -73,7 +72,7 @@ class Cache:
             train(resume, out)
 
         path = self.path(f"{name}.safetensors", inputs)
-        needed = ranks.from_first(not _is_whole(path, self.folder / ".checksums" / path.name))
+        needed = ranks.count() > 1 and ranks.from_first(not _is_whole(path))
         if ranks.rank() == 0:
             self.entry(f"{name}.safetensors", inputs, build)
             resume.unlink(missing_ok=True)
@@ -91,8 +90,13 @@ class Cache:
             return dict(arrays)
 
 
-def _is_whole(path: Path, checksum: Path) -> bool:
+def _checksum_of(path: Path) -> Path:
+    return path.parent / ".checksums" / path.name
+
+
+def _is_whole(path: Path) -> bool:
     """An entry with no checksum, copied in by hand or made before there were any, is trusted."""
+    checksum = _checksum_of(path)
     try:
         return path.exists() and (
             not checksum.exists() or checksum.read_bytes() == content_hash(path).encode()

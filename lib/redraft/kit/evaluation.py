@@ -59,17 +59,17 @@ def samples_of(run: Run, editor: NeuralEditor) -> int:
     return run.settings.evaluation.samples if editor.noise.kappa else 1
 
 
-def pair_scores(run: Run, name: str, split: str) -> PairScores:
+def pair_scores(run: Run, name: str, split: str, samples: int | None = None) -> PairScores:
     """An editor's score for each pair of `run.neighbors(split)`."""
 
     def compute() -> dict[str, np.ndarray]:
         editor, targets = models.trained(run, name).model, run.held_out[split].sentences
-        prototypes, samples = run.corpus.prototypes.sentences, samples_of(run, editor)
-        found = score_pairs(editor, prototypes, targets, run.neighbors(split), samples, True)
+        prototypes, draws = run.corpus.prototypes.sentences, samples or samples_of(run, editor)
+        found = score_pairs(editor, prototypes, targets, run.neighbors(split), draws, True)
         return found._asdict()
 
     inputs = [run.split_inputs(split), models.model_inputs(run, name)]
-    inputs += [run.settings.neighbors, run.settings.evaluation.samples]
+    inputs += [run.settings.neighbors, samples or run.settings.evaluation.samples]
     inputs += ["one z for each target"] * models.recipe_of(run, name).noise.is_prior
     return PairScores(**run.cache.arrays(f"scores-{name}-{split}", inputs, compute))
 

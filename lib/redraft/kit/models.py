@@ -56,10 +56,11 @@ class Trained(NamedTuple):
 
 def recipe_of(run: Run, name: str) -> Any:
     """An editor's `EditorRecipe`, or the SVAE's `SvaeRecipe`."""
+    if name == "editor-longer":
+        return run.settings.kappa0
     if name in REFINED:
         several = run.settings.refinement_prototypes
-        count = {} if name == "editor-longer" else {"prototypes_per_target": several}
-        return dataclasses.replace(run.settings.kappa0, **count)
+        return dataclasses.replace(run.settings.kappa0, prototypes_per_target=several)
     return getattr(run.settings, "svae_recipe" if name == "svae" else name.removeprefix("editor-"))
 
 

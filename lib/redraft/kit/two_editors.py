@@ -17,7 +17,7 @@ from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import END, Vocabulary
 from redraft.errors import UserError
 from redraft.insdel import reviser
-from redraft.insdel.model import Architecture
+from redraft.insdel.model import Architecture, hidden_matrices
 from redraft.insdel.reviser import FIRST_WORD, MAX_WORDS, Reviser, ReviserTask
 from redraft.insdel.translator import Edit, Trace
 from redraft.kit.machine import hardware
@@ -90,7 +90,7 @@ def _train(run: Run, resume: Path, out: Path) -> None:
     def measure() -> dict[str, float]:
         return {"exact_match": exact_match(task.model, Pairs(*task.valid), run.corpus.vocabulary)}
 
-    muon = task.model.hidden_matrices()
+    muon = hidden_matrices(task.model)
     curve = fit(task, settings.reviser, settings.seed, resume, NAME, muon=muon, measure=measure)
     record = {
         "kind": NAME,

@@ -14,7 +14,7 @@ from redraft.kit import evaluation, models
 from redraft.kit.evaluation import SPLITS
 from redraft.kit.run import Run
 from redraft.prototype import priors
-from redraft.prototype.likelihood import sum_over_prototypes
+from redraft.prototype.likelihood import estimate, sum_over_prototypes
 from redraft.report.perplexity import PAPER_P_NULL
 
 if TYPE_CHECKING:
@@ -70,16 +70,17 @@ class Variations:
     def _accounts(self, name: str) -> list[dict[str, Any]]:
         editor = models.trained(self.run, name).model
         noise, rows = editor.noise, []
-        estimates = [evaluation.scores(self.run, split, [name]) for split in SPLITS]
+        samples = None if name in models.TABLE_MODELS else 1  # scoring is the slow step
+        pairs = {s: evaluation.pair_scores(self.run, name, s, samples) for s in SPLITS}
+        estimates = [estimate(pairs[s], self.neighbors[s], self.prototypes) for s in SPLITS]
         for label, kind, is_bound in [
             ("Jensen", "jensen", True),
             ("importance-weighted", "importance", True),
             ("one-sample", "one_sample", noise.is_prior),
         ]:
-            found = self._smooth(*(each.of(f"{name}/{kind}") for each in estimates))
+            found = self._smooth(*(getattr(each, kind) for each in estimates))
             rows.append({"accounting": label, "bound": is_bound} | found)
 
-        pairs = {split: evaluation.pair_scores(self.run, name, split) for split in SPLITS}
         plain = {split: each.log_prob[0] for split, each in pairs.items()}
         elbo = {split: each.log_prob[0] - each.kl[0] for split, each in pairs.items()}
         prior, fee = self.prototypes.prior, np.log(self.prototypes.total)
@@ -91,11 +92,11 @@ class Variations:
             ("1/|X|", True, lambda s: elbo[s] + fee),
         ]:
             if is_paid:
-                label = {"accounting": f"one-sample, without {term}", "bound": False}
-                rows.append(label | self._measure(log_edit, prior))
+                row = {"accounting": f"one-sample, without {term}", "bound": False}
+                rows.append(row | self._measure(log_edit, prior))
         stated = {"kappa": noise.kappa, "epsilon": noise.epsilon}
-        stated |= {"edit_dim": editor.architecture.edit_dim}
-        return [stated | {"samples": evaluation.samples_of(self.run, editor)} | row for row in rows]
+        stated |= {"edit_dim": editor.architecture.edit_dim, "samples": len(pairs["test"].kl)}
+        return [stated | row for row in rows]
 
     def scaling(self) -> pd.DataFrame:
         """The one editor and the one NLM, with ever more of the training set as prototypes."""
