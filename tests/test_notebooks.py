@@ -127,7 +127,7 @@ def test_the_docs_bleu_is_the_laptop_runs(stem):
 @pytest.mark.parametrize("changed", [False, True])
 def test_a_changed_result_fails_nbval(redraft, home, changed):
     assert redraft("init", home) == 0
-    path = home / "figures" / "laptop" / "coverage.csv"
+    path = home / "figures" / "yelp" / "coverage.csv"
     table = pd.read_csv(path)
     table.assign(covered=table.covered + 0.002 * changed).to_csv(path, index=False)
     command = [

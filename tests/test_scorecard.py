@@ -14,6 +14,7 @@ from redraft.report.semantics import PEOPLE
 
 YES, HALF, NO, UNTESTED = "reproduced", "same direction", "not reproduced", "not tested"
 LAPTOP = ROOT / "figures" / "laptop"
+CORPUS_NAMES = {"yelp": "Yelp", "billion": "news", "chitchat": "chat", "letters": "letters"}
 
 
 def copy_of_laptop(folder, corpus="chat"):
@@ -140,7 +141,14 @@ def test_the_committed_scorecard_and_the_readme_are_current():
     assert len(shown) >= 6
     for each in shown:
         theirs = f"{each.paper:.2f}".replace("nan", "")
-        assert (
-            f"| {each.claim} | {each.measure} | {theirs} | {each.ours:.2f} | {each.verdict} |"
-            in readme
-        )
+        corpus = CORPUS_NAMES[each.corpus.partition("-")[0]]
+        cells = each.claim, each.measure, theirs, f"{each.ours:.2f}", corpus, each.verdict
+        assert f"| {' | '.join(cells)} |" in readme
+
+
+def test_a_runs_own_verdicts_stay_in_reach():
+    card, own = scorecard_of(Run("lesson")), scorecard_of(Run("lesson"), committed=[])
+    assert row(card, "wide margin").corpus.startswith("yelp")
+    assert row(card, "Billion").corpus.startswith("billion")
+    assert row(own, "wide margin").corpus.startswith("chitchat")
+    assert row(own, "Billion").verdict == UNTESTED

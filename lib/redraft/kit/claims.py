@@ -1,6 +1,7 @@
 """The list of claims, with the papers' values, and the results that a run judges them on."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -83,15 +84,23 @@ def _recorded(folder: Path) -> Results:
     return Results(folder, source, record["profile"], record.get("flags", flags))
 
 
-def scorecard_of(run: Run) -> pd.DataFrame:
-    """`lesson` trains nothing and scores a sample, so only its ratings count."""
+def committed_results(name: str) -> Results:
+    """The files that come with the course: `laptop`, `yelp` or `billion-word`."""
+    return _recorded(course_file(f"figures/{name}"))
+
+
+def results_of(run: Run) -> Results:
     if (run.figures / "run.json").exists():
-        own = _recorded(run.figures)
-    else:  # notebooks run in Jupyter leave no record
-        source = run.corpus.manifest["source"] if run.source else DEFAULT_CORPUS
-        own = Results(run.figures, source, run.profile, run.flags())
-    folders = [course_file(f"figures/{name}") for name in COMMITTED_RUNS]
-    others = [_recorded(folder) for folder in folders if (folder / "run.json").exists()]
+        return _recorded(run.figures)
+    # Notebooks run in Jupyter leave no record.
+    source = run.corpus.manifest["source"] if run.source else DEFAULT_CORPUS
+    return Results(run.figures, source, run.profile, run.flags())
+
+
+def scorecard_of(run: Run, committed: Sequence[str] = COMMITTED_RUNS) -> pd.DataFrame:
+    """`lesson` trains nothing and scores a sample, so only its ratings count."""
+    present = [name for name in committed if course_file(f"figures/{name}/run.json").exists()]
+    own, others = results_of(run), list(map(committed_results, present))
     if run.settings.reference_weights:
-        own, others = _recorded(course_file("figures/laptop")), [own, *others]
+        own, others = committed_results("laptop"), [own, *others]
     return judges.scorecard(claims(), own, others)

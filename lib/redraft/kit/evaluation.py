@@ -114,6 +114,7 @@ def write_table1(run: Run) -> pd.DataFrame:
     across_seeds = pd.concat(tables).groupby("model").perplexity
     table["perplexity_mean"], table["perplexity_std"] = across_seeds.mean(), across_seeds.std()
     table["seeds"] = count
+    table["max_sentence_tokens"] = run.corpus.manifest["max_sentence_tokens"]
     table["perplexity_p0.1"] = table["perplexity_p0.1"][list(EDITOR_ROWS)]
     for label, name in EDITOR_ROWS.items():
         editor = models.trained(run, name).model
