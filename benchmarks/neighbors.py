@@ -3,7 +3,8 @@
 Usage: python benchmarks/neighbors.py SENTENCES [--alone]
 
 SENTENCES has a tokenised sentence a line. rensa is tried if it is installed. `--alone` leaves
-the peers out, for files that they would take too long over.
+the peers out, for files that they would take too long over, and runs once. Otherwise each time is
+the median of three runs.
 """
 
 import importlib.util
@@ -63,17 +64,22 @@ def measure(arguments: list[str], out: Path) -> tuple[float, float, int]:
 
 
 def main(file: str, *flags: str) -> None:
+    peers, runs = ((), 1) if "--alone" in flags else (("datasketch", "rensa"), 3)
+
+    def median(*arguments: str) -> tuple[float, float, int]:
+        return sorted(measure(list(arguments), out) for _ in range(runs))[runs // 2]
+
     with tempfile.TemporaryDirectory() as scratch:
         out, tiny = Path(scratch, "pairs.tsv"), Path(scratch, "tiny.txt")
         tiny.write_text("a\na\n")
         measure(["-m", "redraft", "neighbors", str(tiny), "--out"], out)  # numba compiles once
-        ours, memory, exact = measure(["-m", "redraft", "neighbors", file, "--out"], out)
-        print(f"redraft    {ours:6.1f} s, {memory:.2f} GB, {exact:,} pairs", flush=True)
-        for peer in () if "--alone" in flags else ("datasketch", "rensa"):
+        ours, memory, exact = median("-m", "redraft", "neighbors", file, "--out")
+        print(f"redraft    {ours:6.2f} s, {memory:.2f} GB, {exact:,} pairs", flush=True)
+        for peer in peers:
             if importlib.util.find_spec(peer):
-                seconds, memory, pairs = measure([__file__, "--peer", peer, file], out)
+                seconds, memory, pairs = median(__file__, "--peer", peer, file)
                 print(
-                    f"{peer:10} {seconds:6.1f} s, {memory:.2f} GB, "
+                    f"{peer:10} {seconds:6.2f} s, {memory:.2f} GB, "
                     f"{pairs / exact:.0%} of the pairs, {seconds / ours:.1f} times as long"
                 )
 

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from conftest import REFERENCE
@@ -26,9 +27,10 @@ from redraft.training.loop import Schedule, fit
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
 
-def start(*arguments):
+def start(*arguments, **options):
     command = [sys.executable, "-m", "redraft", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, **options)
 
 
 def wait_for(folder, pattern, process):
@@ -65,6 +67,21 @@ def test_a_killed_training_resumes_to_the_same_weights(home, corpus_file):
     assert resumed.record["curve"][0] == first_point  # its minutes show that it was not run again
     assert all(map(torch.equal, resumed.model.parameters(), expected.model.parameters()))
     assert not list(cache.glob(".partial-*"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is the reader a process")
+@pytest.mark.parametrize("victim", ["both", "command", "reader"])
+def test_a_stopped_search_leaves_no_reader_and_no_traceback(home, victim):
+    os.mkfifo(lines := home / "lines")
+    search = start("neighbors", lines, "--out", home / "pairs.tsv", start_new_session=True)
+    with open(lines, "w"):  # which returns once the reader has opened the other end
+        if victim == "both":
+            os.killpg(search.pid, signal.SIGINT)
+        else:
+            (search if victim == "command" else psutil.Process(search.pid).children()[0]).kill()
+        _, said = search.communicate(timeout=60)  # a surviving reader would hold these open
+    assert search.returncode and "Traceback" not in said and not (home / "pairs.tsv").exists()
+    assert ("was killed" in said) == (victim == "reader")
 
 
 @posix_only

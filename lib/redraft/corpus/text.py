@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -89,6 +90,9 @@ def split_with_entities(documents: Iterable[str]) -> Iterator[list[list[str]]]:
     from joblib import Parallel, cpu_count, delayed
 
     _require_model()  # so that its absence is said here, and before any work
+    # For the workers: glibc would hand back each batch's arrays, and fault them in again.
+    os.environ.setdefault("MALLOC_MMAP_MAX_", "0")
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
     documents = iter(documents)
     batches = iter(lambda: list(islice(documents, DOCUMENTS_PER_BATCH)), [])
     # In waves, so that reading and its errors stay in this thread and memory stays flat.

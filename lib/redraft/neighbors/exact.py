@@ -6,43 +6,22 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numba
 import numpy as np
 
 from redraft.corpus.sentences import Sentences
-from redraft.neighbors.graph import Neighbors, exact_threshold
+from redraft.neighbors.graph import Neighbors
+from redraft.neighbors.index import Index, Join, Sets, plan_join
 from redraft.progress import progress
 
 if TYPE_CHECKING:
-    from jaxtyping import Int, UInt64
+    from jaxtyping import Int
 
 QUERIES_PER_CALL = 2048
 
 Piece = TypeVar("Piece")
-
-
-class _Sets(NamedTuple):
-    """Each sentence's distinct words, renumbered and ordered from rarest to commonest."""
-
-    words: Int[np.ndarray, " word"]
-    offsets: Int[np.ndarray, " sentence+1"]
-    signatures: UInt64[np.ndarray, " sentence"]  # each word sets one bit
-
-
-class _Index(NamedTuple):
-    """The sentences that have each word in their prefix.
-
-    They lie in buckets of one size and one place of the word, which are ruled out as a whole.
-    """
-
-    buckets: Int[np.ndarray, " vocabulary+1"]  # each word's, from short sentences to long
-    sizes: Int[np.ndarray, " bucket"]
-    remaining: Int[np.ndarray, " bucket"]  # words of the set from this one to its end
-    postings: Int[np.ndarray, " bucket+1"]
-    rows: Int[np.ndarray, " posting"]  # rising within a bucket
-    signatures: UInt64[np.ndarray, " posting"]
 
 
 def exact_join(
@@ -65,62 +44,31 @@ def join_in_pieces(
 
     `finish` gets each piece's rows: query, match, words in only one of the two, words in either.
     """
-    similarity = 1 - exact_threshold(max_distance)
-    above, below = similarity.numerator, similarity.denominator
-    probes = sentences if queries is None else queries
-    words = max(sentences.words.max(initial=0), probes.words.max(initial=0)) + 1
-    rarity = np.argsort(np.argsort(np.bincount(sentences.words, minlength=words), kind="stable"))
-    sets = _as_sets(sentences, rarity)
-    probe_sets = sets if queries is None else _as_sets(queries, rarity)
-    index = _index_prefixes(sets, words, above, below)
+    return probe_in_pieces(plan_join(sentences, queries, max_distance), finish)
+
+
+def load_compiled_code() -> None:
+    """Numba does this at the first call. A caller with time to spare can have it done early."""
+    as_lines(_probe(0, 0, *plan_join(Sentences.of([[0]]), None, 0.5)))
+
+
+def probe_in_pieces(
+    join: Join, finish: Callable[[Int[np.ndarray, "pair 4"]], Piece]
+) -> Iterator[Piece]:
+    count = len(join.probes.signatures)
 
     def piece(start: int) -> Piece:
-        stop = min(start + QUERIES_PER_CALL, len(probes))
-        pairs = _probe(probe_sets, start, stop, sets, index, above, below, queries is None)
+        pairs = _probe(start, min(start + QUERIES_PER_CALL, count), *join)
         return finish(pairs[np.argsort(pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1])])
 
     threads = os.cpu_count() or 1
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Piece]] = deque()
-        for start in progress(range(0, len(probes), QUERIES_PER_CALL), "Joining"):
+        for start in progress(range(0, count, QUERIES_PER_CALL), "Joining"):
             running.append(pool.submit(piece, start))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         yield from (each.result() for each in running)
-
-
-def _as_sets(sentences: Sentences, rarity: Int[np.ndarray, " vocabulary"]) -> _Sets:
-    rows = np.repeat(np.arange(len(sentences)), sentences.lengths)
-    keys = np.sort(rows << 32 | rarity[sentences.words])
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    offsets = np.searchsorted(keys, np.arange(len(sentences) + 1) << 32)
-    bits = np.append(1 << (keys & 63).astype(np.uint64), np.uint64(0))
-    signatures = np.bitwise_or.reduceat(bits, offsets[:-1])  # an empty set's is never read
-    return _Sets(keys.astype(np.int32), offsets, signatures)
-
-
-def _index_prefixes(sets: _Sets, words: int, above: int, below: int) -> _Index:
-    set_sizes = np.diff(sets.offsets)
-    prefix_sizes = set_sizes - set_sizes * above // below
-    rows = np.repeat(np.arange(len(set_sizes)), prefix_sizes)
-    places = np.arange(len(rows)) - np.repeat(np.cumsum(prefix_sizes) - prefix_sizes, prefix_sizes)
-    word, size = sets.words[sets.offsets[rows] + places], set_sizes[rows]
-
-    # Numpy sorts 16-bit keys by radix, so each key goes in the narrowest type that holds it.
-    keys = [key.astype(np.min_scalar_type(key.max(initial=0))) for key in (places, size, word)]
-    order = np.lexsort(keys)
-    rows, keys = rows[order], [key[order] for key in keys]
-    opens = np.ones(len(rows), dtype=bool)
-    opens[1:] = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
-    places, size, word = (key[opens].astype(np.int32) for key in keys)
-    return _Index(
-        buckets=np.searchsorted(word, np.arange(words + 1)),
-        sizes=size,
-        remaining=size - places,
-        postings=np.append(np.flatnonzero(opens), len(rows)),
-        rows=rows.astype(np.int32),
-        signatures=sets.signatures[rows],
-    )
 
 
 @numba.extending.intrinsic
@@ -134,11 +82,11 @@ _set_bits: Any = _popcount  # numba supplies the first argument
 
 @numba.njit(cache=True, nogil=True)
 def _probe(
-    probes: _Sets,
     start: int,
     stop: int,
-    sets: _Sets,
-    index: _Index,
+    probes: Sets,
+    sets: Sets,
+    index: Index,
     above: int,
     below: int,
     self_join: bool,
