@@ -97,31 +97,34 @@ def _probe(
     candidates = np.empty(len(sets.signatures), dtype=np.int32)
     in_query = np.zeros(len(index.buckets) - 1, dtype=np.uint8)
     buckets, sizes, other_remaining, postings, rows, signatures = index
+    # Indices are unsigned where it counts, which spares numba a test for a negative one.
+    one, scale = np.uint64(1), above + below
     for query in range(start, stop):
         words = probes.words[probes.offsets[query] : probes.offsets[query + 1]]
-        size, signature, met = len(words), probes.signatures[query], 0
-        after = query if self_join else -1
+        low, high = probes.signatures[query, 0], probes.signatures[query, 1]
+        size, after, met = len(words), query if self_join else -1, 0
         for position in range(size - size * above // below):
-            for bucket in range(buckets[words[position]], buckets[words[position] + 1]):
+            word = words[position]
+            for bucket in range(np.uint64(buckets[word]), np.uint64(buckets[word + 1])):
                 # shared / all > t is the same as shared * (1 + t) > t * (the two sizes).
                 both = size + sizes[bucket]
-                if (size - position) * (above + below) <= above * both:
+                if (size - position) * scale <= above * both:
                     break  # the later buckets are longer, and need more still
-                if other_remaining[bucket] * (above + below) <= above * both:
+                if other_remaining[bucket] * scale <= above * both:
                     continue
                 # Each bit in which two signatures differ stands for a word that is not shared.
-                most_differing = ((below - above) * both - 1) // (above + below)
-                # Unsigned, which spares numba a test for a negative index.
-                first, posting = np.uint64(postings[bucket]), np.uint64(postings[bucket + 1])
+                too_many = (below - above) * both
+                first, posting = np.uint64(postings[bucket]), np.uint64(postings[bucket + one])
                 while posting > first:
-                    posting -= np.uint64(1)
+                    posting -= one
                     match = rows[posting]
                     if match <= after:
                         break
-                    if (
-                        _set_bits(signature ^ signatures[posting]) <= most_differing
-                        and not is_candidate[match]
-                    ):
+                    if _set_bits((low | high) ^ signatures[posting]) * scale >= too_many:
+                        continue
+                    differing = _set_bits(low ^ sets.signatures[match, 0])
+                    differing += _set_bits(high ^ sets.signatures[match, 1])
+                    if differing * scale < too_many and not is_candidate[match]:
                         is_candidate[match], candidates[met] = True, match
                         met += 1
 
@@ -130,8 +133,8 @@ def _probe(
         in_query[words] = 1
         for match in candidates[:met]:
             is_candidate[match], shared = False, 0
-            for at in range(sets.offsets[match], sets.offsets[match + 1]):
-                shared += in_query[sets.words[at]]
+            for at in range(np.uint64(sets.offsets[match]), np.uint64(sets.offsets[match + 1])):
+                shared += in_query[np.uint32(sets.words[at])]
             union = size + sets.offsets[match + 1] - sets.offsets[match] - shared
             if shared * below > union * above:
                 found[count] = query, np.int64(match), union - shared, union

@@ -18,7 +18,7 @@ class Sets(NamedTuple):
 
     words: Int[np.ndarray, " word"]
     offsets: Int[np.ndarray, " sentence+1"]
-    signatures: UInt64[np.ndarray, " sentence"]  # each word sets one bit
+    signatures: UInt64[np.ndarray, "sentence 2"]  # each word sets one of 128 bits
 
 
 class Index(NamedTuple):
@@ -32,7 +32,7 @@ class Index(NamedTuple):
     remaining: Int[np.ndarray, " bucket"]  # words of the set from this one to its end
     postings: Int[np.ndarray, " bucket+1"]
     rows: Int[np.ndarray, " posting"]  # rising within a bucket
-    signatures: UInt64[np.ndarray, " posting"]
+    signatures: UInt64[np.ndarray, " posting"]  # folded to 64 bits, so that lists stay short
 
 
 class Join(NamedTuple):
@@ -64,8 +64,10 @@ def _as_sets(sentences: Sentences, rarity: Int[np.ndarray, " vocabulary"]) -> Se
     keys = keys[np.diff(keys, prepend=-1) > 0]
     offsets = np.searchsorted(keys, np.arange(len(sentences) + 1) << 32)
     bits = np.append(1 << (keys & 63).astype(np.uint64), np.uint64(0))
-    signatures = np.bitwise_or.reduceat(bits, offsets[:-1])  # an empty set's is never read
-    return Sets(keys.astype(np.int32), offsets, signatures)
+    high = bits * np.append(keys & 64 > 0, False)
+    # An empty set's signature is wrong, and never read.
+    halves = [np.bitwise_or.reduceat(half, offsets[:-1]) for half in (bits ^ high, high)]
+    return Sets(keys.astype(np.int32), offsets, np.stack(halves, axis=1))
 
 
 def _index_prefixes(sets: Sets, words: int, above: int, below: int) -> Index:
@@ -88,5 +90,5 @@ def _index_prefixes(sets: Sets, words: int, above: int, below: int) -> Index:
         remaining=size - places,
         postings=np.append(np.flatnonzero(opens), len(rows)),
         rows=rows.astype(np.int32),
-        signatures=sets.signatures[rows],
+        signatures=(sets.signatures[:, 0] | sets.signatures[:, 1])[rows],
     )

@@ -22,7 +22,9 @@ def scaling_chart(table: pd.DataFrame) -> Figure:
         axis.axhline(1, color=BLACK, lw=1)
         axis.plot(size, table.ratio_to_nlm, "o-", color=BLUE, label="our editor")
         axis.set_ylabel("perplexity ÷ the NLM's")
-    whole.plot(size, table.best_possible_ratio, "^--", color=ORANGE, label="limit: every edit certain")
+    whole.plot(
+        size, table.best_possible_ratio, "^--", color=ORANGE, label="limit: every edit certain"
+    )
     lowest = min(table.best_possible_ratio.min(), table.paper_ratio.iloc[0])
     whole.set(title="The gain", ylim=(lowest - 0.3 * (1 - lowest), None))
     whole.legend(loc="lower left")
