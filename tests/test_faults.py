@@ -30,6 +30,8 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and re
 def start(*arguments, **options):
     command = [sys.executable, "-m", "redraft", *map(str, arguments)]
     pipe = subprocess.PIPE
+    # A background job ignores Ctrl-C, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, **options)
 
 
