@@ -1,5 +1,6 @@
 """The letter tasks, and training and decoding of the Insertion-Deletion Transformer."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -8,6 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
+from scipy.stats import bootstrap
 
 from redraft.errors import UserError
 from redraft.extensions import recipes
@@ -15,7 +17,7 @@ from redraft.extensions.recipes import OURS, PAPER, losses, train
 from redraft.extensions.stacks import InsertionDeletion, fraction_of_side
 from redraft.insdel.canvas import END, Symbols, open_slots
 from redraft.insdel.model import InsertionDeletionTransformer
-from redraft.insdel.scores import bleu, deletion_quality
+from redraft.insdel.scores import _gain_interval, bleu, deletion_quality
 from redraft.insdel.targets import outside_subsequence
 from redraft.insdel.tasks import LETTERS, Pairs, make_task
 from redraft.insdel.translator import Translator
@@ -73,6 +75,41 @@ def test_each_loss_reaches_only_its_own_stack(recipe):
         loss.sum().backward()
         assert all(weight.grad.any() for weight in own.parameters())
         assert all(weight.grad is None or not weight.grad.any() for weight in other.parameters())
+
+
+@both_recipes
+@pytest.mark.parametrize("reverse_share", [0, 0.5])
+@pytest.mark.parametrize("layers", [1, 2])
+def test_skipping_padding_changes_no_loss_or_gradient(recipe, reverse_share, layers, monkeypatch):
+    objective = replace(recipe.objective, p_adv=0.3, reverse_share=reverse_share)
+    sizes = small(recipe, layers=layers, deletion_layers=layers).model
+    model, rows = InsertionDeletion(sizes, len(SYMBOLS), 9), SYMBOLS.rows(*SHIFT.train.first(16))
+    tokens, found = [], []
+    model.deleter.blocks[-1].feed_forward.register_forward_pre_hook(
+        lambda _, inputs: tokens.append(inputs[0][..., 0].numel())
+    )
+    for only_at in (recipes._only_at, lambda *_: nullcontext()):
+        monkeypatch.setattr(recipes, "_only_at", only_at)
+        torch.manual_seed(0)
+        nats = losses(model, rows, objective)
+        found.append([nats, torch.autograd.grad(sum(nats).sum(), list(model.parameters()))])
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
+    assert tokens[0] < tokens[1] / 2
+
+
+def test_the_interval_of_a_gain_is_that_of_resampling_the_texts():
+    targets = SHIFT.valid.targets[:30]
+    own, other = ([t[2:] if n % k else t for n, t in enumerate(targets)] for k in (2, 5))
+
+    def gain(picks):
+        chosen = [[texts[n] for n in picks] for texts in (own, other, targets)]
+        return bleu(chosen[0], chosen[2]) - bleu(chosen[1], chosen[2])
+
+    peer = bootstrap([range(30)], gain, n_resamples=300, method="percentile", rng=0)
+    assert _gain_interval(own, other, targets, 2000) == pytest.approx(
+        tuple(peer.confidence_interval), abs=0.6 * peer.standard_error
+    )
+    assert _gain_interval(own, own, targets, 50) == (0, 0)
 
 
 @both_recipes

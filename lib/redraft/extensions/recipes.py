@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from redraft._axes import Bool, Float, Int
-from redraft.extensions.stacks import Architecture, InsertionDeletion, hidden_matrices
+from redraft._released import _LATER
+from redraft.extensions.stacks import Architecture, InsertionDeletion, _only_at, hidden_matrices
 from redraft.insdel import canvas as cv
 from redraft.insdel import targets
 from redraft.insdel.canvas import END, PAD, SOURCE, TARGET, Symbols
@@ -47,6 +48,7 @@ class Recipe:
     learning_rate: Annotated[float, "(0, 100]"] = 3e-3
     weight_decay: Annotated[float, "[0, 100]"] = 0.01
     batch_size: Annotated[int, "(0, 1e5]"] = 32
+    tune_threshold: bool = field(default=False, metadata=_LATER)  # of deletion; or else it is 0.5
 
 
 PAPER = Recipe()
@@ -95,7 +97,8 @@ def losses(
     slots = cv.open_slots(canvas, side)
 
     temperature = objective.temperature if objective.loss == "tree" else math.inf
-    log_probs = model.insertion_log_probs(canvas)
+    with _only_at(model.inserter, slots):
+        log_probs = model.insertion_log_probs(canvas)
     wanted = targets.slot_targets(rows, kept, model.symbols, temperature, width)
     insertion = insertion_loss(log_probs, wanted, slots)
     if not model.deleter:
@@ -110,8 +113,10 @@ def losses(
         doomed = targets.wrong_for_slot(canvas, choices, right, width)
     else:
         doomed = targets.outside_subsequence(proposal, rows)
-    deletable = cv.open_slots(proposal, side) & cv.is_symbol(proposal)
-    return insertion, deletion_loss(model.deletion_logits(proposal), doomed, deletable)
+    written = cv.open_slots(proposal, side)
+    with _only_at(model.deleter, written):
+        logits = model.deletion_logits(proposal)
+    return insertion, deletion_loss(logits, doomed, written & cv.is_symbol(proposal))
 
 
 class InsertionDeletionTask:
@@ -169,8 +174,8 @@ def train(
 ) -> tuple[Translator, Curve]:
     """The model after the last step, with its penalties tuned, and a curve of so many points.
 
-    Given a trained `inserter`, the deleter starts as a copy of it, trains alone, and has its
-    threshold tuned too. A recipe with no deleter trains that inserter further.
+    Given a trained `inserter`, the deleter starts as a copy of it and trains alone. A recipe with
+    no deleter trains that inserter further.
     """
     torch.manual_seed(seed)
     model = InsertionDeletion(recipe.model, len(symbols), examples._longest()).to(device)
@@ -211,7 +216,7 @@ def train(
         muon=hidden_matrices(model) if recipe.optimizer == "muon" else (),
         measure=measure,
     )
-    if inserter and model.deleter:
+    if recipe.tune_threshold and model.deleter:
         _tune_threshold(translator, valid)
     for decoder, deletion in translator.decoders.items():
         translator.end_penalties[decoder] = tune_end_penalty(translator, valid, deletion)[0]

@@ -1,14 +1,17 @@
 """Ruis et al.'s two stacks, with a switch for each change that the `ours` recipe makes to them."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from redraft._axes import Bool, Complex, Float, Int
+from redraft.extensions.packing import _attend, _Packing
 from redraft.insdel.canvas import PAD, SOURCE, side_of
 from redraft.insdel.model import InsertionDeletionTransformer, Layer, StackSizes, Transformer
 from redraft.training.devices import bf16_if_allowed
@@ -67,16 +70,51 @@ class Block(Layer):
         turn: Complex[Tensor, "batch 1 token pair"] | None = None,
     ) -> Float[Tensor, "batch token width"]:
         inputs = self.attention_norm(states)
-        if self.architecture.convolution:  # of width 3, each channel by itself
-            padded = F.pad(inputs * present[..., None], (0, 0, 1, 1))
-            inputs = inputs + self.left * padded[:, :-2] + self.right * padded[:, 2:]
+        if self.architecture.convolution:
+            inputs = self._convolve(inputs, present)
         query, key, value = self._project(inputs)
-        if self.architecture.query_key_norm:
-            query, key = (QUERY_KEY_SIZE * F.rms_norm(x, x.shape[3:]) for x in (query, key))
-        if turn is not None:
-            query, key = _rotate(query, turn), _rotate(key, turn)
+        query, key = self._aim(query, turn), self._aim(key, turn)
         read = F.scaled_dot_product_attention(query, key, value, present[:, None, None])
         return self._update(states, read)
+
+    def _convolve(
+        self, inputs: Float[Tensor, "batch token width"], present: Bool[Tensor, "batch token"]
+    ) -> Float[Tensor, "batch token width"]:
+        """Of width 3, each channel by itself."""
+        padded = F.pad(inputs * present[..., None], (0, 0, 1, 1))
+        return inputs + self.left * padded[:, :-2] + self.right * padded[:, 2:]
+
+    def _aim(
+        self,
+        vectors: Float[Tensor, "batch head token size"],  # queries or keys
+        turn: Complex[Tensor, "batch 1 token pair"] | None,
+    ) -> Float[Tensor, "batch head token size"]:
+        if self.architecture.query_key_norm:
+            vectors = QUERY_KEY_SIZE * F.rms_norm(vectors, vectors.shape[3:])
+        return vectors if turn is None else _rotate(vectors, turn)
+
+    def _packed(
+        self,
+        states: Float[Tensor, "present width"],
+        present: _Packing,
+        wanted: _Packing,
+        turn: Complex[Tensor, "batch 1 token pair"] | None,
+    ) -> Float[Tensor, "wanted width"]:
+        """`forward`, for the wanted tokens alone."""
+        inputs = self.attention_norm(states)
+        if self.architecture.convolution:
+            inputs = present.pack(self._convolve(present.unpack(inputs), present.chosen))
+        projected = present.unpack(self.query_key_value(inputs))
+        projected = projected.unflatten(2, (3, self.architecture.heads, -1))
+        query, key, value = (each.transpose(1, 2) for each in projected.unbind(2))
+        query, key = self._aim(query, turn), self._aim(key, turn)
+        if wanted is not present:
+            first = int(wanted.chosen.any(0).long().argmax())
+            states = states[wanted.chosen[present.chosen]]
+            query, wanted = query[:, :, first:], _Packing(wanted.chosen[:, first:])
+        read = _attend(query, key, value, present.chosen).transpose(1, 2).flatten(2)
+        states = states + self.attention_output(wanted.pack(read))
+        return states + self.feed_forward(states)
 
 
 class Stack(Transformer):
@@ -84,6 +122,7 @@ class Stack(Transformer):
 
     architecture: Architecture
     _layer = Block
+    _wanted: Tensor | None = None
 
     def _add_positions(self, places: int) -> None:
         if self.architecture.positions == "absolute":
@@ -106,9 +145,34 @@ class Stack(Transformer):
             angles = F.pad(_angles(rows, 0, pairs), (0, pairs))[:, None]
             turn = torch.complex(angles.cos(), angles.sin())
         with bf16_if_allowed(self):  # the sum that runs through the blocks stays in float32
+            if self._wanted is not None:
+                return self._packed(states, _Packing(rows != PAD), _Packing(self._wanted), turn)
             for block in self.blocks:
                 states = block(states, rows != PAD, turn)
         return states
+
+    def _packed(
+        self,
+        states: Float[Tensor, "batch token width"],
+        present: _Packing,
+        wanted: _Packing,
+        turn: Complex[Tensor, "batch 1 token pair"] | None,
+    ) -> Float[Tensor, "batch token width"]:
+        *first, last = cast(list[Block], self.blocks)
+        listed = present.pack(states)
+        for block in first:
+            listed = block._packed(listed, present, present, turn)
+        return wanted.unpack(last._packed(listed, present, wanted, turn))
+
+
+@contextmanager
+def _only_at(stack: Any, wanted: Bool[Tensor, "batch token"]) -> Iterator[None]:
+    """Meanwhile a stack's other states may be wrong. A GPU would wait to count the tokens."""
+    stack._wanted = wanted if wanted.is_cpu else None
+    try:
+        yield
+    finally:
+        stack._wanted = None
 
 
 def hidden_matrices(model: nn.Module) -> list[nn.Parameter]:

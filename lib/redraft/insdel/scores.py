@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+import numpy as np
 import torch
 from scipy.stats import rankdata
 
+from redraft._axes import Int
 from redraft.insdel import canvas as cv
 from redraft.insdel.decoding import decode
 from redraft.insdel.targets import outside_subsequence, tree_subset
@@ -22,20 +24,42 @@ _CANVASES = 4
 
 def bleu(outputs: Sequence[str], targets: Sequence[str]) -> float:
     """Corpus BLEU up to 4-grams, from 0 to 100, with no smoothing."""
+    return _bleu_of(_counts(outputs, targets).sum(0))
+
+
+def _counts(outputs: Sequence[str], targets: Sequence[str]) -> Int[np.ndarray, "example order 3"]:
+    """For n-grams of each order: how many match, how many were written, how many were wanted."""
 
     def ngrams(text: str, n: int) -> Counter[tuple[str, ...]]:
         tokens = text.split()
         return Counter(tuple(tokens[i : i + n]) for i in range(len(tokens) - n + 1))
 
-    log_precisions = []
-    for n in range(1, 5):
-        pairs = [(ngrams(a, n), ngrams(b, n)) for a, b in zip(outputs, targets, strict=True)]
-        matches = sum((written & wanted).total() for written, wanted in pairs)
-        if not matches:
-            return 0.0
-        log_precisions.append(math.log(matches / sum(written.total() for written, _ in pairs)))
-    shortness = len(" ".join(targets).split()) / len(" ".join(outputs).split())
-    return 100 * math.exp(min(0, 1 - shortness) + fmean(log_precisions))
+    counts = [
+        ((written & wanted).total(), written.total(), wanted.total())
+        for output, target in zip(outputs, targets, strict=True)
+        for written, wanted in ((ngrams(output, n), ngrams(target, n)) for n in range(1, 5))
+    ]
+    return np.array(counts, int).reshape(-1, 4, 3)
+
+
+def _bleu_of(counts: Int[np.ndarray, "order 3"]) -> float:
+    matches, written, wanted = counts.T.tolist()
+    if not all(matches):
+        return 0.0
+    log_precision = fmean(math.log(m / w) for m, w in zip(matches, written, strict=True))
+    return 100 * math.exp(min(0, 1 - wanted[0] / written[0]) + log_precision)
+
+
+def _gain_interval(
+    outputs: Sequence[str], baseline: Sequence[str], targets: Sequence[str], draws: int
+) -> tuple[float, float]:
+    """A paired 95% bootstrap interval for a difference in BLEU."""
+    own, other = _counts(outputs, targets), _counts(baseline, targets)
+    rng = np.random.RandomState(0)
+    picks = (rng.randint(len(own), size=len(own)) for _ in range(draws))
+    gains = [_bleu_of(own[pick].sum(0)) - _bleu_of(other[pick].sum(0)) for pick in picks]
+    low, high = np.quantile(gains, [0.025, 0.975])
+    return float(low), float(high)
 
 
 def exact_match(outputs: Sequence[str], targets: Sequence[str]) -> float:

@@ -123,20 +123,30 @@ def outside_subsequence(
     """
     tagged, tagged_rows = (3 * each + side_of(each) for each in (proposal, rows))
     match = (tagged[:, :, None] == tagged_rows[:, None]) & (rows != PAD)[:, None]
+    # Columns that start every row of both, as the sources do, stay. A GPU would wait for the count.
+    shared = int(match.diagonal(0, 1, 2)[:, :-1].all(0).cumprod(0).sum()) if rows.is_cpu else 0
+    outside = _outside_longest_match(match[:, shared:, shared:])
+    return torch.nn.functional.pad(outside, (shared, 0)) & (proposal != PAD)
+
+
+def _outside_longest_match(
+    match: Bool[Tensor, "batch longer token"],
+) -> Bool[Tensor, "batch longer"]:
+    batch, _, tokens = match.shape
     # Read from the right, so that a running maximum fills a whole row of the table at once:
     # common[i][:, j] is the length of a longest subsequence common to the last i and the last j.
     match = match.flip(1, 2)
-    common = [rows.new_zeros(len(rows), rows.shape[1] + 1)]
+    common = [match.new_zeros(batch, tokens + 1, dtype=torch.long)]
     for matches in match.unbind(1):
         longer = torch.nn.functional.pad((common[-1][:, :-1] + 1) * matches, (1, 0))
         common.append(torch.maximum(common[-1], longer).cummax(1).values)
 
-    place = torch.arange(rows.shape[1], device=rows.device)
-    left = torch.full_like(rows[:, :1], rows.shape[1])  # tokens of the example not yet passed
+    place = torch.arange(tokens, device=match.device)
+    left = place.new_full((batch, 1), tokens)  # tokens of the example not yet passed
     needed, keep = common.pop().gather(1, left), []
     for matches in reversed(match.unbind(1)):
         after = torch.where(matches & (place < left), place, -1).amax(1, keepdim=True)
         fits = (after >= 0) & (common.pop().gather(1, after.clamp(min=0)) + 1 == needed)
         left, needed = torch.where(fits, after, left), needed - fits.long()
         keep.append(fits)
-    return ~torch.cat(keep, 1) & (proposal != PAD)
+    return ~torch.cat(keep, 1)
