@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from redraft._axes import Bool, Float, Int
 from redraft.corpus.vocabulary import END
 from redraft.sequence.softmax import AdaptiveSoftmax
+from redraft.training.devices import _run_lstm
 
 INITIAL_VECTOR_NORM = 4.0
 
@@ -113,7 +114,7 @@ class Decoder(nn.Module):
             start = None
             if carried is not None:
                 start = carried[:, depth].transpose(0, 1).contiguous().split(1)
-            output, end = lstm(x, start)
+            output, end = _run_lstm(lstm, x, start)
             output = self.dropout(output)
             x = x + output if depth else output
             ends.append(torch.cat(end))

@@ -68,9 +68,24 @@ def set_precision(name: Precision, device: torch.device, model: nn.Module | None
 
 def bf16_if_allowed(module: nn.Module) -> AbstractContextManager[Any]:
     """Matrix products in bfloat16, while training only: every reported score is in float32."""
-    if not (module.training and _bf16.get(module, _bf16_by_default)):
-        return nullcontext()
-    return _in_bf16(next(module.parameters()).device)
+    return _in_bf16(next(module.parameters()).device) if _allows_bf16(module) else nullcontext()
+
+
+def _allows_bf16(module: nn.Module) -> bool:
+    return module.training and _bf16.get(module, _bf16_by_default)
+
+
+def _run_lstm(lstm: nn.Module, inputs: Tensor, start: Any) -> Any:
+    """In bfloat16 if that is allowed, and this is a CPU with a kernel for it."""
+    if not (_allows_bf16(lstm) and inputs.is_cpu and _cpu_has_bf16()):
+        return lstm(inputs, start)
+    with _in_bf16(inputs.device):
+        output, end = lstm(inputs, start)
+    return output.float(), tuple(each.float() for each in end)
+
+
+def _cpu_has_bf16() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 @contextmanager
