@@ -22,6 +22,7 @@ from redraft.extensions import swaps
 from redraft.extensions.editor import Architecture
 from redraft.extensions.relational import _RelationalEditor
 from redraft.kit import models
+from redraft.kit.costs import _Work
 from redraft.kit.run import Run
 from redraft.neighbors.graph import Neighbors
 from redraft.prototype.analogies import TOP, SentencePair
@@ -121,6 +122,9 @@ def test_one_command_compares_them_and_the_frozen_vectors_stay_frozen(redraft, c
     assert table.system.nunique() == 4 and len(table) == 4 * 9
     frozen = models.trained(run, "editor-fasttext").model.inverse_editor.word_vectors
     assert torch.equal(frozen, initial_vectors(run._fasttext()))
+    planned = {entry._file(run) for entry in _Work(("analogies",)).entries(run)}
+    assert planned >= set(run.cache.folder.glob("*.safetensors"))
+    assert sum("fasttext" in file.name for file in planned) == 4  # one for each kappa
 
 
 def test_the_shipped_editor_carries_a_relation_to_other_words():

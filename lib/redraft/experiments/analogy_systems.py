@@ -11,11 +11,11 @@ from redraft.baselines.offsets import _COSINE_WEIGHTS, _offset_ranks
 from redraft.corpus.vectors import read_vectors, vector_table
 from redraft.experiments.analogies import EDITOR, AnalogyTask, _editor_ranks, accuracy
 from redraft.kit import models
+from redraft.kit.analogy_entries import _KAPPAS
 from redraft.kit.results import save_table
 from redraft.kit.run import Run
 from redraft.prototype.analogies import TOP
 
-_KAPPAS = (10, 25, 100, 400)
 _Solver = Callable[..., np.ndarray]  # the answers' ranks, from the pairs to ask and their examples
 
 

@@ -1,6 +1,6 @@
 """How the two editors that are meant for analogies are built and trained."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -28,13 +28,25 @@ from redraft.prototype.objective import EditorTask
 from redraft.sequence.lstm import initial_vectors
 from redraft.training.loop import Task
 
+_KAPPAS = (10, 25, 100, 400)  # among which validation chooses
 
+
+@dataclass(frozen=True, kw_only=True)
 class _FastTextEntry(EditorEntry):
     """The paper's f, on frozen vectors that know word analogies."""
 
+    kappa: float | None = None  # by default `analogies.kappa`
+
+    @property
+    def _stem(self) -> str:
+        return self.kind
+
+    def _for_each_kappa(self) -> list["_FastTextEntry"]:
+        return [replace(self, name=f"{self.name}, κ = {k}", kappa=float(k)) for k in _KAPPAS]
+
     def _recipe(self, run: Run) -> EditorRecipe:
-        recipe = super()._recipe(run)
-        return replace(recipe, noise=replace(recipe.noise, kappa=run.settings.analogies.kappa))
+        recipe, kappa = super()._recipe(run), self.kappa or run.settings.analogies.kappa
+        return replace(recipe, noise=replace(recipe.noise, kappa=kappa))
 
     def _build(self, vectors: _Vectors, record: _Record) -> nn.Module:
         model, dim = super()._build(vectors, record), record["architecture"]["edit_dim"]
