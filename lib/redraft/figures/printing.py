@@ -60,6 +60,7 @@ _FIGURES: dict[str, Callable[[pd.DataFrame], Figure]] = {
     "insertion_ablation": ruis.ablation_figure,
     "deletion_confidence": ruis.confidence_figure,
     "deletion_learning_curves": ruis.curves_figure,
+    "deleter_adversarial_curves": ruis.gain_along_training,
     "recovery": ruis.recovery_figure,
     "verdicts": diagrams.verdict_chart,
 }

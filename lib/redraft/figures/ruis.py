@@ -66,6 +66,23 @@ def curves_figure(points: pd.DataFrame) -> Figure:
     return panels(points, "step", "bleu", "training step", "validation BLEU")
 
 
+def gain_along_training(curves: pd.DataFrame) -> Figure:
+    """Columns: step, a BLEU for each decoder, gain, auc."""
+    figure, axes = plt.subplots(1, 3, figsize=(11, 3.7))
+    points = curves.assign(step=curves.step / 1000)
+    for decoder, marker in ((INSERTION, "o"), (INSERTION_DELETION, "s")):
+        style = {"color": MODEL_COLORS[decoder], "marker": marker, "ms": 3.5, "mew": 0}
+        sns.lineplot(points, x="step", y=decoder, label=decoder, errorbar=None, ax=axes[0], **style)
+    for axis, column, level in ((axes[1], "gain", 0), (axes[2], "auc", 0.5)):
+        sns.lineplot(points, x="step", y=column, errorbar=None, ax=axis, **style)
+        axis.axhline(level, c=GREY, lw=1, zorder=0)
+    labels = "validation BLEU", "gain from deletion (BLEU)", "AUC (guessing is 0.5)"
+    for axis, label in zip(axes, labels, strict=True):
+        axis.set(xlabel="thousands of steps", ylabel=label, xlim=0)
+    axes[0].legend(loc="lower right")
+    return figure
+
+
 def steps_figure(table: pd.DataFrame) -> Figure:
     """Columns: recipe, model, length, steps, balanced_tree."""
     figure, axes = plt.subplots(1, 2, figsize=(10, 4.2), sharey=True)

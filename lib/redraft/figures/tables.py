@@ -15,6 +15,7 @@ _SHOWN = {
     "guu_table6": "category method n accuracy cross_pair_accuracy paper",
     "analogy_systems": "system category n accuracy cross_pair_accuracy",
     "deleter_afterwards": "p_adv seed model bleu exact_match deletions auc",
+    "deleter_adversarial": "seed model bleu gain exact_match deletions auc",
     **dict.fromkeys(["scorecard", "own_scorecard"], "claim corpus paper ours verdict"),
     **dict.fromkeys(
         ["ruis_table2", "ruis_table3", "shift_without_overlap"],

@@ -42,12 +42,15 @@ DELETION_ABLATIONS = {
     "subsequence-rule": ["objective.deletion_rule"],
 }
 P_ADV = (0.0, 0.1, 0.3, 0.6)
-_AFTERWARDS, _AFTERWARDS_P_ADV = "insdel-afterwards", 0.15
+_P_ADV_REPEATS = "p_adv_repeats"  # a study apart, since `p_adv` promises one seed for each rate
+_AFTERWARDS, _ADVERSARIAL = "insdel-afterwards", "insdel-caesar-adversarial"
+# Three things that the paper leaves open, chosen so that its deleter learns.
 _FOR_THE_DELETER = {
+    "objective.p_adv": 0.15,
     "objective.deletion_rule": "subsequence",
-    "optimizer": "muon",
-    "learning_rate": 5e-3,
+    "tune_threshold": True,
 }
+_MUON = {"optimizer": "muon", "learning_rate": 5e-3}
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,11 @@ def _plan(settings: Settings, *tasks: SyntheticTask) -> dict[str, Trial]:
         ("insdel-caesar-paper", 0, (0.0, 0.3)),
     ):
         for p_adv in values:
-            add(name, "p_adv", f"p-adv-{p_adv:g}", {"objective.p_adv": p_adv}, steps)
+            add(name, "p_adv", variant := f"p-adv-{p_adv:g}", {"objective.p_adv": p_adv}, steps)
+            for number in range(1, seeds):
+                trials[f"{name}-{variant}-repeat{number}"] = dataclasses.replace(
+                    trials[f"{name}-{variant}"], study=_P_ADV_REPEATS, seed=settings.seed + number
+                )
     for name in ("insdel-caesar", "insdel-caesar-paper", "insdel-shift-paper"):
         add(name, "size", "large", _as_large_as_both_stacks(trials[name]))
     return trials
@@ -225,6 +232,21 @@ def _entries(settings: Settings) -> dict[str, _TrialEntry]:
     return {name: entry(name, trial) for name, trial in plan(settings).items()}
 
 
+def _outside_plan(settings: Settings) -> dict[str, _TrialEntry]:
+    """Trials that take long and have commands of their own, so that the notebooks need none."""
+    return _afterwards(settings) | _adversarial(settings)
+
+
+def _adversarial(settings: Settings) -> dict[str, _TrialEntry]:
+    """The `paper` recipe on Caesar with forced mistakes, for one seed unless `seeds` says more."""
+    found, first = {}, plan(settings)["insdel-caesar-paper"]
+    for number in range(settings.seeds):
+        name, seed = _ADVERSARIAL + f"-repeat{number}" * bool(number), first.seed + number
+        trial = dataclasses.replace(first, seed=seed).varied("adversarial", "", _FOR_THE_DELETER)
+        found[name] = _TrialEntry(name, seed=seed, trial=trial, task=SYNTHETIC_TASKS[trial.task])
+    return found
+
+
 def _afterwards(settings: Settings) -> dict[str, _TrialEntry]:
     """The `paper` recipe's inserter on Caesar, with a deleter that trains once it has finished."""
     found, task = {}, SYNTHETIC_TASKS["caesar"]
@@ -237,12 +259,13 @@ def _afterwards(settings: Settings) -> dict[str, _TrialEntry]:
         parent = entry(f"insdel-caesar-inserter{repeat}", trial=alone)
         copy = {"model.deletion_layers": trial.recipe.model.layers}
         variants: dict[str, dict[str, Any]] = {
-            "": copy | {"objective.p_adv": _AFTERWARDS_P_ADV},
+            "": copy,
             "-p-adv-0": copy | {"objective.p_adv": 0.0},
-            "-control": INSERTION_ONLY,  # the same steps and optimiser, spent on the inserter
+            "-control": INSERTION_ONLY
+            | {"objective.p_adv": 0.0},  # the same steps, for the inserter
         }
         for suffix, changes in variants.items():
-            own = trial.varied("afterwards", suffix.strip("-"), _FOR_THE_DELETER | changes)
+            own = trial.varied("afterwards", suffix.strip("-"), _FOR_THE_DELETER | _MUON | changes)
             own = dataclasses.replace(own, steps=settings.insdel.steps.afterwards, points=4)
             name = f"insdel-caesar-afterwards{suffix}{repeat}"
             found[name] = entry(name, trial=own, parent=parent)
