@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from redraft.experiments.perplexity import TABLE1, Row, Scores, perplexity_table
+from redraft.experiments.perplexity import TABLE1, Row, Scores, compare, perplexity_table
+from redraft.kit.run import Run
 
 
 def two_sentences(memorized):
@@ -47,3 +49,35 @@ def test_the_interval_resamples_documents_as_scipy_does():
     scores = Scores(tokens.repeat(10), np.arange(200).repeat(10), None, {}, {})
     ours = scores.ratio_interval(gain.repeat(10) - 7, np.full(2000, -7.0), 4000)
     assert ours == pytest.approx(tuple(theirs), abs=0.001)
+
+
+@pytest.fixture
+def variants(redraft, corpus_file):
+    def evaluated(distance):
+        settings = [f"neighbors.max_distance={distance}", "evaluation.test_sentences=6"]
+        settings += ["evaluation.valid_sentences=12", "editor.steps=20"]
+        flags = ["--profile", "smoke", "--corpus", corpus_file]
+        flags += [word for each in settings for word in ("--set", each)]
+        assert redraft("evaluate", "editor-variants", *flags) == 0
+        run = Run("smoke", corpus_file, settings)
+        return run, pd.read_csv(run.figures / "editor_variants.csv", index_col="model")
+
+    return evaluated
+
+
+def test_the_variants_share_one_editor_and_start_from_table_1(variants, capsys):
+    run, table = variants(0.5)
+    assert "over NLM+KN5" in capsys.readouterr().out
+    assert len(list(run.cache.folder.glob("*editor-*.safetensors"))) == 1
+    rows = {name: TABLE1[name] for name in table.index[:3]}
+    assert list(table.perplexity[:3]) == pytest.approx(list(compare(run, rows).perplexity), 1e-4)
+    assert list(table.max_distance[2:]) == [0.5, 0.6, 0.5, 0.6]
+    assert table.mean_neighbors.iloc[3] > table.mean_neighbors.iloc[2]
+
+
+def test_the_widest_neighbourhood_sums_over_every_prototype_that_shares_a_word(variants):
+    run, table = variants(0.95)
+    targets, prototypes = run.held_out["test"].sentences, run.corpus.prototypes.sentences
+    sharing = [sum(bool({*target} & {*each}) for each in prototypes) for target in targets]
+    assert table.max_distance.iloc[-1] == 1
+    assert table.mean_neighbors.iloc[-1] == pytest.approx(np.mean(sharing), abs=1e-3)

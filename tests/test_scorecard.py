@@ -147,10 +147,11 @@ def deleter(task, auc):
 )
 def test_forced_mistakes_are_judged_by_paired_differences(home, gains, auc, expected):
     sweep = [
-        {"recipe": "paper", "model": "insertion-deletion", "seed": seed, "p_adv": p_adv}
-        | {"bleu": 50 + 10 * seed + gain * (p_adv > 0)}
+        {"recipe": "paper", "model": model, "seed": seed, "p_adv": p_adv}
+        | {"bleu": 50 + 10 * seed - 9 * p_adv + added * (p_adv > 0)}  # the inserters differ too
         for seed, gain in enumerate(gains)
         for p_adv in (0, 0.3)
+        for model, added in (("insertion", 0), ("insertion-deletion", gain))
     ]
     tables = {"p_adv_sweep": sweep, "deleter_quality": deleter("caesar", auc)}
     assert verdict_with(home, "Adversarial", **tables) == expected
@@ -188,6 +189,39 @@ def test_the_later_deleter_is_judged_by_paired_gains(home, gains, expected):
     assert verdict_with(home, "afterwards", deleter_afterwards=table) == expected
 
 
+@pytest.mark.parametrize(
+    "gains, expected", [([2, 2.1, 2.2], YES), ([-3, 3, 6], NO), ([20], UNTESTED)]
+)
+def test_the_adversarial_trial_needs_several_seeds(home, gains, expected):
+    table = {"steps": 5, "bleu": 90, "gain": [float("nan"), *gains]}
+    assert verdict_with(home, "With forced", deleter_adversarial=table) == expected
+
+
+@pytest.mark.parametrize(
+    "model, column, value, expected",
+    [
+        (EDITOR, "ratio_to_nlm_kn5_high", 0.999, YES),
+        (EDITOR, "ratio_to_nlm_kn5_high", 1.001, NO),
+        (EDITOR, "ratio_to_nlm_memorization_high", 1.001, NO),
+        (EDITOR, "ratio_to_nlm_nlm_high", 1.001, NO),
+        (EDITOR, "ratio_to_nlm_nlm_high", float("nan"), UNTESTED),
+        ("NLM+KN5", "ratio_to_nlm_high", 1.001, NO),
+        ("KN5", "ratio_to_nlm_low", 0.999, NO),
+    ],
+)
+def test_every_step_of_the_order_must_hold(home, model, column, value, expected):
+    table = pd.read_csv(LAPTOP / "guu_table1.csv", index_col="model")
+    table[["ratio_to_nlm_kn5_high", "ratio_to_nlm_nlm_high"]] = 0.99
+    table.loc[model, column] = value
+    assert verdict_with(home, "order", guu_table1=table.reset_index()) == expected
+
+
+def test_a_stored_claim_names_the_flags_that_made_its_table():
+    card = scorecard_of(Run("lesson"))
+    assert "analogies.vectors" in row(card, "relational").command
+    assert "analogies.vectors" not in row(card, "order").command
+
+
 def test_people_can_find_neighbours_unlike(home):
     sheets = [{"raters": 2, "ratings": 100, "alpha": 0.5, "of_this_run": True}]
     shares = [{"quantity": "pairs rated roughly equivalent", "ours": 0.74}]
@@ -199,6 +233,7 @@ def test_people_can_find_neighbours_unlike(home):
 def test_every_claim_is_seen_to_fail_and_has_one_plain_sentence():
     failing = {words for words, *_, expected in CHANGES if expected == NO}
     failing |= {"Adversarial", "shift task", "find neighbours", "relational", "afterwards"}
+    failing |= {"With forced", "order"}
     for each in scorecard_of(Run("lesson")).itertuples():
         assert each.verdict == NO or any(words in each.claim for words in failing), each.claim
         assert each.remark.endswith(".") and ". " not in each.remark and "nan" not in each.remark
@@ -239,7 +274,7 @@ def test_a_notebook_shows_the_scorecards_verdicts_on_its_own_files():
     copy_of_laptop(run.figures)
     own, shown = scorecard_of(run, committed=[]).set_index("claim"), verdicts(run, "07")
     shown = shown.rename(columns={"what we find": "remark"})
-    assert len(shown) == 6 and shown.equals(own.loc[shown.index, shown.columns])
+    assert len(shown) == 7 and shown.equals(own.loc[shown.index, shown.columns])
 
 
 @pytest.mark.parametrize(("ratings", "expected"), [(99, UNTESTED), (100, YES)])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import Counter
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -62,6 +63,9 @@ def test_the_cache_tells_trainings_apart_and_shares_equal_ones():
 def test_the_seeds_flag_sets_the_number_of_repeats():
     trials = plan(load_settings("laptop", ["seeds=5", "seed=10"])).values()
     assert {t.seed for t in trials if t.study == "tables"} == set(range(10, 15))
+    swept = Counter((t.recipe, t.steps) for t in trials if t.study.startswith("p_adv"))
+    assert len(swept) == 6 and set(swept.values()) == {5}
+    assert {t.seed for t in trials if t.study == "p_adv_repeats"} == set(range(11, 15))
 
 
 def test_load():
@@ -81,7 +85,8 @@ def test_the_shipped_model_gives_the_same_alone_and_batched():
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_weights_are_the_laptop_runs_and_score_as_recorded(name, scores):
     _, record = load_checkpoint(reference_path(name))
-    stored = json.dumps(record["recipe"] | {"model": record["architecture"]}, sort_keys=True)
+    recipe = {"tune_threshold": False, "model": record["architecture"]} | record["recipe"]
+    stored = json.dumps(recipe, sort_keys=True)
     assert stored == json.dumps(dataclasses.asdict(PLAN[name].recipe), sort_keys=True)
     assert record["steps"] == PLAN[name].steps
     test = make_task(record["task"]).test
@@ -159,6 +164,19 @@ def test_the_later_deleters_share_a_table_and_their_baseline(home):
     summary(Run("smoke", overrides=["insdel.seeds=1"]), "insdel-afterwards")
     table = pd.read_csv(home / "figures/smoke/deleter_afterwards.csv")
     assert len(table) == 5 and table.query("model == 'insertion'").bleu.nunique() == 1
+
+
+def test_the_adversarial_trial_keeps_the_papers_inserter_and_pairs_its_gains(home):
+    run = Run("smoke", overrides=["device=cpu", "seeds=2"])
+    summary(run, "insdel-caesar-adversarial")
+    own, papers = (models.trained(run, f"insdel-caesar-{n}") for n in ("adversarial", "paper"))
+    torch.testing.assert_close(*(each.model.inserter.state_dict() for each in (own, papers)))
+    assert own.record["recipe"]["tune_threshold"] and own.record["recipe"]["objective"]["p_adv"]
+    table = pd.read_csv(home / "figures/smoke/deleter_adversarial.csv")
+    assert list(table.seed) == [0, 0, 1, 1]
+    assert list(table.gain[1::2]) == pytest.approx(list(table.bleu.diff()[1::2]), abs=1e-4)
+    curves = pd.read_csv(home / "figures/smoke/deleter_adversarial_curves.csv")
+    assert list(curves.step) == [2, 4, 2, 4] and {"auc", "gain"} < set(curves)
 
 
 def test_the_threshold_with_the_best_validation_bleu_goes_into_the_bias(monkeypatch):

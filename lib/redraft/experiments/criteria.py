@@ -133,6 +133,32 @@ def beats_ensemble(results: Results) -> Finding:
     return Finding(duel.ratio, duel.spread, verdict(duel.wins), duel.said("NLM + KN5") + ".")
 
 
+@_criterion("editor < NLM + KN5 < NLM < KN5, and editor < both controls, beyond the intervals")
+def _keeps_the_order(results: Results) -> Finding:
+    table = results("guu_table1").set_index("model")
+    editor = table.loc[EDITOR]
+    # A step holds if the upper end of its ratio is under 1. It is NaN if it was not measured.
+    steps = {
+        "the editor against NLM + KN5": editor.get("ratio_to_nlm_kn5_high", np.nan),
+        "NLM + KN5 against the NLM": table.ratio_to_nlm_high["NLM+KN5"],
+        "the NLM against KN5": 1 / table.ratio_to_nlm_low["KN5"],
+        "the editor against NLM + memorization": editor.ratio_to_nlm_memorization_high,
+        "the editor against NLM + NLM": editor.get("ratio_to_nlm_nlm_high", np.nan),
+    }
+    failed = " or for ".join(step for step, high in steps.items() if high >= 1)
+    missing = " or ".join(step for step, high in steps.items() if np.isnan(high))
+    rivals = table.perplexity.filter(regex="^(KN5|NLM)")
+    ratio = editor.perplexity / rivals.min()
+    said = (
+        f"The editor's perplexity is {_change(ratio)} than that of its best rival, "
+        + rivals.idxmin().replace("+", " + ")
+        + f"; no lead beyond the interval is seen for {failed}" * bool(failed)
+        + f"; the run did not measure {missing}" * bool(missing)
+    )
+    judged = NOT_TESTED if missing and not failed else verdict(not failed)
+    return Finding(ratio, np.nan, judged, said + ".")
+
+
 def _gain_kept(perplexity: pd.Series) -> float:
     return np.log(perplexity[EDITOR_25] / perplexity.NLM) / np.log(
         perplexity[EDITOR] / perplexity.NLM
@@ -268,7 +294,8 @@ def _relations_carry_over(results: Results) -> Finding:
     apart = means[ours] - means[rival] > np.hypot(spreads[ours], spreads[rival])
     said = (
         f"It solves {means[ours]:.0%} of the questions across pairs, where word offsets solve "
-        f"{means[rival]:.0%} and the paper's editor {means['editor-fasttext']:.0%}."
+        f"{means[rival]:.0%} and the paper's editor, on frozen FastText vectors, "
+        f"{means['editor-fasttext']:.0%}."
     )
     return Finding(means[ours], spreads[ours], verdict(apart and means[ours] >= _ACCURACY), said)
 
@@ -371,14 +398,32 @@ def _later_deleter_helps(results: Results) -> Finding:
     return Finding(gain, spread, judged, said)
 
 
+@_criterion(f"at least {BLEU_GAINS['caesar']} BLEU, and more than the spread of the seeds")
+def _adversarial_deleter_helps(results: Results) -> Finding:
+    rows = results("deleter_adversarial").dropna(subset="gain")
+    gain, spread = rows.gain.mean(), rows.gain.std()
+    judged = gain_verdict(gain, spread, BLEU_GAINS["caesar"], _SOME_EFFECT * _their_gain("caesar"))
+    said = (
+        f"After {rows.steps.max():,} steps, deletion adds {gain:z.2f} to a BLEU of "
+        f"{rows.bleu.mean() - gain:.1f}"
+    )
+    if judged == NOT_TESTED:
+        said += ", but a verdict needs more than one seed"
+    return Finding(gain, spread, judged, said + ".")
+
+
 @_criterion(f"no gain beyond the spread of the paired differences, over {_FEWEST_SEEDS} seeds")
 def adversarial_does_not_help(results: Results) -> Finding:
-    """Each rate is paired with none at the same seed, since the two share an insertion stack."""
-    sweep = results("p_adv_sweep").query("recipe == 'paper' and model == 'insertion-deletion'")
+    """What deletion adds to its own inserter, at each rate against none, paired by seed.
+
+    One seed gives the same inserter at every rate only on one kind of CPU.
+    """
+    sweep = results("p_adv_sweep").query("recipe == 'paper'")
     bleu = sweep.assign(seed=sweep.get("seed", 0)).pivot(
-        index="seed", columns="p_adv", values="bleu"
+        index="seed", columns=["model", "p_adv"], values="bleu"
     )
-    gains = bleu.drop(columns=0).sub(bleu[0], axis=0)
+    added = bleu["insertion-deletion"] - bleu["insertion"]
+    gains = added.drop(columns=0).sub(added[0], axis=0)
     best = gains[gains.mean().idxmax()].dropna()
     gain, spread = best.mean(), best.std()
     judged = verdict(not (gains.mean() > gains.std()).any())

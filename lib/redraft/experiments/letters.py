@@ -18,7 +18,6 @@ from redraft.kit.results import save_table
 from redraft.kit.run import Run
 from redraft.kit.store import _load
 from redraft.kit.trials import (
-    _AFTERWARDS,
     _BUILDER,
     _OWN_PAIRS,
     ALL,
@@ -124,25 +123,6 @@ def _scored(run: Run, trials: dict[str, Trial]) -> tuple[list[dict], list[dict]]
                 | {"cpu_minutes": curve.cpu_minutes.iloc[-1], "signature": signature}
             )
     return rows, points
-
-
-def _afterwards_summary(run: Run) -> str:
-    """Writes the scores and curves of the deleters that trained after their inserters."""
-    trials = {name: models._entry(run, name).trial for name in models.named(run, _AFTERWARDS)}
-    scores, curves = map(pd.DataFrame, _scored(run, trials))
-    valid, quality = splits_of(run, "caesar").valid, {}
-    for name in (name for name, trial in trials.items() if trial.recipe.model.deletion_layers):
-        translator = trained(run, name)
-        # The inserter's own penalty, so that deleters of one seed judge the same mistakes.
-        quality[name] = deletion_quality(translator, valid, translator.end_penalties[INSERTION])
-    scores = scores.join(pd.DataFrame(quality).T, on="trial")
-    scores.loc[scores.variant == "control", "model"] = "insertion, trained longer"
-    curves["p_adv"] = [trials[name].recipe.objective.p_adv for name in curves.trial]
-    labels = ["study", "task", "recipe"]
-    save_table(run, "deleter_afterwards", scores.drop(columns=[*labels, "variant"]))
-    save_table(run, "deleter_afterwards_curves", curves.drop(columns=labels))
-    means = scores.pivot_table("bleu", "p_adv", "model").join(scores.groupby("p_adv").auc.mean())
-    return means.to_string(na_rep="", float_format="{:.2f}".format)
 
 
 def bleu_table(scores: pd.DataFrame, task: str, paper: pd.Series | None = None) -> pd.DataFrame:

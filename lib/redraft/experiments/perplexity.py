@@ -138,6 +138,8 @@ def perplexity_table(valid: Scores, test: Scores, rows: dict[str, Row], draws: i
     }
     if "kn5" in test.by_token:
         comparisons["ratio_to_nlm_kn5"] = tuned(valid, test, TABLE1["NLM+KN5"])[1], slice(None)
+    if "nlm-control" in test.by_token:
+        comparisons["ratio_to_nlm_nlm"] = tuned(valid, test, TABLE1["NLM+NLM"])[1], slice(None)
     records = []
     for label, row in rows.items():
         weight, log_probs = tuned(valid, test, row)
@@ -219,15 +221,20 @@ def samples_of(run: Run, editor: Editor) -> int:
 
 def pair_scores(run: Run, name: str, split: str, samples: int | None = None) -> PairScores:
     """An editor's score for each pair of `run.neighbors(split)`."""
+    return _pair_scores(run, name, split, samples, run)
+
+
+def _pair_scores(run: Run, name: str, split: str, samples: int | None, searched: Run) -> PairScores:
+    """The editor is that of `run`, and the pairs are those of `searched`."""
 
     def compute() -> dict[str, np.ndarray]:
         editor, targets = models.trained(run, name).model, run.held_out[split].sentences
         prototypes, draws = run.corpus.prototypes.sentences, samples or samples_of(run, editor)
-        found = score_pairs(editor, prototypes, targets, run.neighbors(split), draws, True)
+        found = score_pairs(editor, prototypes, targets, searched.neighbors(split), draws, True)
         return found._asdict()
 
     inputs = [run.split_inputs(split), models.model_inputs(run, name)]
-    inputs += [run.settings.neighbors, samples or run.settings.evaluation.samples]
+    inputs += [searched.settings.neighbors, samples or run.settings.evaluation.samples]
     inputs += ["one z for each target"] * models.recipe_of(run, name).noise.is_prior
     return PairScores(**run.cache.arrays(f"scores-{name}-{split}", inputs, compute))
 

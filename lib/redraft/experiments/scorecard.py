@@ -66,6 +66,9 @@ def claims() -> list[Claim]:
               "07", criteria.beats_kn5_and_memorization, stricter=True),
         claim("The editor beats NLM + KN5", ratio, yelp[EDITOR] / yelp["NLM+KN5"],
               "07", criteria.beats_ensemble),
+        claim("The models fall in the order of Table 1", "ratio to the best rival",
+              yelp[EDITOR] / yelp.filter(regex="^(KN5|NLM)").min(),
+              "07", criteria._keeps_the_order, stored="tatoeba", evaluated="all"),
         claim("κ = 25 costs little", "share kept of the gain over the NLM",
               criteria._gain_kept(yelp), "07", criteria.kappa_costs_little, stricter=True),
         claim("The gain comes from close prototypes", "slope of the gain in nats on distance",
@@ -92,6 +95,9 @@ def claims() -> list[Claim]:
               unstated, "09", criteria.steps_are_smooth, study="smoothness"),
         deletion("Deletion helps on the shift task", "shift"),
         deletion("Deletion helps on Caesar's cipher", "caesar"),
+        claim("With forced mistakes, deletion helps on that cipher", "gain in BLEU",
+              criteria._their_gain("caesar"), "12", criteria._adversarial_deleter_helps,
+              corpus=LETTERS, stored="caesar-200k", evaluated="insdel-caesar-adversarial"),
         claim("Our deleter, trained afterwards, helps on that cipher", "gain in BLEU",
               criteria._their_gain("caesar"), "12", criteria._later_deleter_helps,
               corpus=LETTERS, stored="deleter", evaluated="insdel-afterwards"),
@@ -141,7 +147,8 @@ def _judged(claim: Claim, sources: Sequence[Results]) -> dict[str, object]:
             continue
         corpus = "letters" if claim.corpus == LETTERS else results.corpus
         work = f"evaluate {claim.evaluated}" if claim.evaluated else f"run {claim.notebook}"
-        command = f"redraft {work} {results.flags}"
+        flags = _flags_of(results, next(iter(watched.read))) if claim.stored else results.flags
+        command = f"redraft {work} {flags}"
         return finding._asdict() | {
             "corpus": corpus,
             "profile": results.profile,
@@ -150,6 +157,13 @@ def _judged(claim: Claim, sources: Sequence[Results]) -> dict[str, object]:
         }
     said = "Nobody has rated these." if claim.study else "There are no such results."
     return {"verdict": NOT_TESTED, "remark": said}
+
+
+def _flags_of(results: Results, stem: str) -> str:
+    """Several commands may have written to one folder."""
+    record = results.folder / "run.json"
+    tables = json.loads(record.read_bytes()).get("tables", {}) if record.exists() else {}
+    return next((flags for flags, stems in tables.items() if stem in stems), results.flags)
 
 
 def _recorded(folder: Path, benchmark: str) -> Results:

@@ -5,13 +5,20 @@ from collections.abc import Iterator
 import pandas as pd
 
 from redraft.baselines import svae
-from redraft.experiments import analogy_systems, letters, perplexity, two_editors
+from redraft.experiments import (
+    analogy_systems,
+    deleters,
+    editor_variants,
+    letters,
+    perplexity,
+    two_editors,
+)
 from redraft.experiments.perplexity import SPLITS, Row
 from redraft.kit import models
 from redraft.kit.entries import EditorEntry, _ReviserEntry, _SvaeEntry
 from redraft.kit.results import save_table
 from redraft.kit.run import Run
-from redraft.kit.trials import _AFTERWARDS, _OWN_PAIRS, _TrialEntry
+from redraft.kit.trials import _ADVERSARIAL, _AFTERWARDS, _OWN_PAIRS, _TrialEntry
 
 
 def _after_training(run: Run, group: str) -> Iterator[str]:
@@ -36,10 +43,16 @@ def summary(run: Run, name: str) -> str:
     if name == "all":
         run.require_neighbors()
         return _as_text(perplexity.write_table1(run))
+    if name == models._VARIANTS:
+        run.require_neighbors()
+        save_table(run, "editor_variants", table := editor_variants._table(run))
+        return _with_intervals(table)
     if name in ("analogies", "editor-fasttext", "editor-relational"):
         return analogy_systems._summary(run, name)
     if name == _AFTERWARDS:
-        return letters._afterwards_summary(run)
+        return deleters._afterwards_summary(run)
+    if name == _ADVERSARIAL:
+        return deleters._adversarial_summary(run)
     match None if name in perplexity._COUNTED else models._entry(run, name):
         case EditorEntry():
             run.require_neighbors()
@@ -67,3 +80,12 @@ def _as_text(table: pd.DataFrame) -> str:
     columns = ["model", "perplexity", "perplexity_unseen", "p_null", "ratio_to_nlm"]
     columns += ["ratio_to_nlm_low", "ratio_to_nlm_high"]
     return table[columns].to_string(index=False, na_rep="", float_format="{:.3f}".format)
+
+
+def _with_intervals(table: pd.DataFrame) -> str:
+    shown = table.set_index("model").rename_axis(None)
+    ratios = {"over the NLM": "ratio_to_nlm", "over NLM+KN5": "ratio_to_nlm_kn5"}
+    for heading, column in ratios.items():
+        ends = shown[[column, f"{column}_low", f"{column}_high"]].to_numpy()
+        shown[heading] = ["{:.3f} ({:.3f} to {:.3f})".format(*each) for each in ends]
+    return shown[["perplexity", *ratios]].to_string(float_format="{:.2f}".format)

@@ -180,7 +180,10 @@ def train(
 @app.command()
 def evaluate(
     model: Annotated[
-        str, typer.Argument(help="As for train, kn5 or analogies; `all` writes Table 1.")
+        str,
+        typer.Argument(
+            help="As for train, kn5, analogies or editor-variants; `all` writes Table 1."
+        ),
     ],
     profile: Profile = None,
     corpus: CorpusPath = None,
@@ -198,11 +201,11 @@ def evaluate(
     from redraft.kit import models
     from redraft.kit.commands import _open_for, _ready
     from redraft.kit.costs import _Work
-    from redraft.kit.trials import _AFTERWARDS
+    from redraft.kit.trials import _ADVERSARIAL, _AFTERWARDS
 
     this_run = _open_for(model, profile, corpus, overrides or [], name, out, pairs, characters)
     this_run = _ready(this_run, _Work((model,), scores=True), minutes, dry_run, started)
-    together = model in ("all", _AFTERWARDS)  # whose models share a table
+    together = model in ("all", _AFTERWARDS, _ADVERSARIAL)  # whose models share a table
     for each in [] if dry_run else [model] if together else models.named(this_run, model):
         print(summary(this_run, each), flush=True)
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ _EACH_MODEL = 1.5  # seconds to build, save and load one
 _TABLE1 = ("nlm", "nlm-control", "editor-kappa0", "editor-kappa25")
 _TRAINED_FOR = {
     "kn5": (),
-    "analogies": ("nlm", "editor-kappa100", "editor-fasttext", "editor-relational"),
+    models._VARIANTS: ("editor-kappa0",),
+    "analogies": ("nlm", "editor-kappa100", "editor-relational"),
 }
 # What each notebook trains, and about how many seconds it needs besides, at `lesson`'s sizes.
 _NOTEBOOKS: dict[str, tuple[tuple[str, ...], float]] = {
@@ -93,6 +95,8 @@ class _Work:
         groups = [each for group in self.names for each in _TRAINED_FOR.get(group, [group])]
         names = [name for group in groups for name in models.named(run, group)]
         entries = [models._entry(run, name) for name in dict.fromkeys(names)]
+        if "analogies" in self.names:
+            entries += models._entry(run, "editor-fasttext")._for_each_kappa()
         if self.scores and any(isinstance(entry, EditorEntry) for entry in entries):
             add(models.ENTRIES["nlm"])  # which smooths them
         for entry in entries:
@@ -201,9 +205,18 @@ class _Costs:
         each = self.sentence(entry)
         return each and each * self.draws(run, entry) * sum(self._held_out(run))
 
+    @cached_property
+    def _wider_pairs(self) -> float:
+        """How many times as many pairs the wider neighbourhoods hold."""
+        own, wider = (len(each.neighbors("valid")) for each in (self._run, self._run._widened()))
+        return wider / max(1, own)
+
     def total(self, run: Run, work: _Work, entries: list[Any]) -> float:
         def seconds(entry: Any) -> float:
-            once = self.training(run, entry) + work.scores * self.scoring(run, entry)
+            scoring = work.scores * self.scoring(run, entry)
+            if models._VARIANTS in work.names and isinstance(entry, EditorEntry):
+                scoring *= 1 + self._wider_pairs
+            once = self.training(run, entry) + scoring
             in_table1 = work.scores and (entry.name == "warm-start" or entry.name in _TABLE1)
             return once * (run.settings.seeds if in_table1 else 1)
 

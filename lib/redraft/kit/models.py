@@ -59,6 +59,7 @@ ENTRIES: dict[str, entries._CorpusEntry] = {entry.name: entry for entry in (
 )}
 # fmt: on
 _OURS = frozenset(ENTRIES)
+_VARIANTS = "editor-variants"  # a name for `evaluate`, and no model
 _COLORS = {entry.label: entry.color for entry in ENTRIES.values() if entry.label}
 
 
@@ -66,7 +67,8 @@ def register(entry: BaselineEntry | EditorEntry) -> None:
     """Add a model of one's own, or replace one."""
     name, label = entry.name, entry.label or entry.name
     labels = [each.label for each in ENTRIES.values() if each.name != name]
-    taken = name in (*_OURS, "all", "analogies", "kn5", "memorization") or name.startswith("insdel")
+    reserved = (*_OURS, _VARIANTS, "all", "analogies", "kn5", "memorization")
+    taken = name in reserved or name.startswith("insdel")
     _check_names(name, label, taken or label in labels or label.startswith(("KN5", "NLM+")))
     for group, key in ((entry.schedule, "steps"), (entry.recipe, "noise.kappa")):
         if isinstance(group, str) and f"{group}.{key}" not in setting_types():
@@ -94,7 +96,7 @@ def _entry(run: Run, name: str) -> Any:
         return ENTRIES[name]
     if name == trials._OWN_PAIRS:
         return trials._on_own_pairs(run.settings)
-    planned = trials._entries(run.settings) | trials._afterwards(run.settings)
+    planned = trials._entries(run.settings) | trials._outside_plan(run.settings)
     if name not in planned:
         choices = (
             [trials.ALL, "insdel", *planned] if "insdel" in name else ["all", *ENTRIES, trials.ALL]
@@ -107,6 +109,8 @@ def named(run: Run, name: str) -> list[str]:
     """The models that a name stands for: `all` is Table 1's, and `insdel-all` every trial."""
     if name == trials._AFTERWARDS:
         return [each.name for each in trials._afterwards(run.settings).values() if each.parent]
+    if name == trials._ADVERSARIAL:
+        return list(trials._adversarial(run.settings))
     if name != trials.ALL:
         listed = (each for each in ENTRIES.values() if each.table1 and each._schedule(run).steps)
         return [each.name for each in listed] if name == "all" else [name]

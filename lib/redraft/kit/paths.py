@@ -11,7 +11,10 @@ _PACKAGE = Path(__file__).parents[1]
 IS_INSTALLED = (_PACKAGE / "course").is_dir()
 SHIPPED_COURSE = _PACKAGE / "course" if IS_INSTALLED else _PACKAGE.parents[1]
 # A wheel lacks the first of these runs.
-_COMMITTED = ("lesson", "laptop", "tatoeba", "yelp", "billion-word", "judged", "deleter")
+_COMMITTED = (
+    *("lesson", "laptop", "tatoeba", "yelp", "billion-word"),
+    *("judged", "deleter", "caesar-200k"),
+)
 _NOTEBOOK_NAMES = "[0-9A][0-9]_*.ipynb"  # lessons, and then appendices
 
 

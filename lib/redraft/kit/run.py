@@ -38,6 +38,7 @@ from redraft.training.devices import choose_device
 from redraft.training.loop import Curve
 
 _MARKS_OF_PREPARED = ("manifest.json", "vocab.txt", "vectors.npy", "train.documents.txt")
+_WIDER_BY = 0.1  # in Jaccard distance; on Tatoeba, that gives eight times the pairs to score
 _TEXT_COLUMN = "corpus.text_column"
 _FOR_FILES = {_TEXT_COLUMN, "corpus.encoding", "corpus.paragraphs"}
 
@@ -115,6 +116,11 @@ class Run:
         other = Run(self.profile, self.source, [*self.overrides, *overrides], self.name, self.out)
         other._is_variant = True
         return other
+
+    def _widened(self) -> "Run":
+        """With the wider neighbourhoods that `evaluate editor-variants` sums over."""
+        wider = min(1, self.settings.neighbors.max_distance + _WIDER_BY)
+        return self.changed(f"neighbors.max_distance={wider:g}")
 
     def _setting(self, name_or_value: Any) -> Any:
         is_name = isinstance(name_or_value, str)
