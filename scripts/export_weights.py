@@ -21,7 +21,7 @@ from redraft.training.checkpoint import load_checkpoint, save_checkpoint
 
 run = Run("laptop")
 OTHER_RUNS = {
-    "editor-relational": Run("laptop", "tatoeba", name="tatoeba"),
+    "editor-relational": Run("laptop", "tatoeba", ["editor.steps=2500"], "tatoeba"),
     "insdel-caesar-afterwards": Run("laptop", name="deleter"),
     "insdel-caesar-adversarial": Run("paper", None, ["insdel.curve_points=20"], "caesar-200k"),
 }

@@ -233,7 +233,7 @@ PROFILES: dict[str, dict[str, Any]] = {
 }
 # What `--corpus tatoeba` changes in `laptop`.
 _FOR_TATOEBA = (
-    *("warm_start.steps=10000", "nlm.steps=5000", "editor.steps=2500"),
+    *("warm_start.steps=10000", "nlm.steps=5000", "editor.steps=5000"),
     *("nlm_control.steps=15000", "nlm_control.decay_share=0.5"),  # as long as the first NLM in all
     "evaluation.valid_sentences=4000",
 )
