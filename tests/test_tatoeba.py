@@ -98,8 +98,10 @@ def test_it_has_its_own_recipe_unless_a_path_has_its_name(home):
 
 def test_the_manual_has_the_committed_numbers():
     text, results = (ROOT / "docs" / "tatoeba.md").read_text("utf-8"), committed_results("tatoeba")
-    for stem in ("guu_table1", "nearest_neighbor_lm"):
+    for stem in ("guu_table1", "editor_variants", "nearest_neighbor_lm"):
         for row in results(stem).itertuples():
             assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in text
+    plain = results("estimates_editor-plain").iloc[-1]
+    assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in text
     for row in gain_by_coverage().itertuples():
         assert f"| {row.coverage:.0%} | {row.ratio_to_nlm:.3f} |" in text

@@ -38,6 +38,7 @@ _NAMES = {
     "knob": "Tuned setting",
     "ms_alone": "Milliseconds, alone",
     "ms_batched": "Milliseconds, in a batch",
+    "mean_neighbors": "Neighbours a sentence",
     "n": "Count",
     "nlm_cpu_minutes": "The NLM's CPU minutes",
     "p_adv": "Adversarial rate",
