@@ -6,6 +6,7 @@ import threading
 import zipfile
 from functools import partial
 
+import pandas as pd
 import pytest
 from conftest import ROOT, invented_documents
 
@@ -105,3 +106,18 @@ def test_the_manual_has_the_committed_numbers():
     assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in text
     for row in gain_by_coverage().itertuples():
         assert f"| {row.coverage:.0%} | {row.ratio_to_nlm:.3f} |" in text
+
+
+def test_the_manual_has_the_three_seeds():
+    text = (ROOT / "docs" / "tatoeba.md").read_text("utf-8")
+    folders = ("tatoeba", "tatoeba/seed1", "tatoeba/seed2")
+    tables = [committed_results(each)("guu_table1").set_index("model") for each in folders]
+    networks = pd.concat([each.perplexity for each in tables], axis=1).filter(regex="^N", axis=0)
+    assert len(networks) == 6
+    for model, row in networks.iterrows():
+        seeds = " | ".join(map("{:.2f}".format, row))
+        assert f"| {model} | {seeds} | {row.mean():.2f} ± {row.std():.2f} |" in text
+    editors = pd.DataFrame([each.loc["NeuralEditor(kappa=0)"] for each in tables])
+    for rival in ("nlm", "nlm_kn5", "nlm_nlm"):
+        ends = editors[[f"ratio_to_{rival}{end}" for end in ("", "_low", "_high")]].to_numpy()
+        assert " | ".join("{:.4f} ({:.4f}–{:.4f})".format(*each) for each in ends) in text

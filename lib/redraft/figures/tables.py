@@ -51,6 +51,8 @@ _NAMES = {
     "perplexity_unseen": "On unseen sentences",
     "ratio_at_p0.1": "Ratio at weight 0.1",
     "ratio_to_nlm": "Ratio to the NLM",
+    "ratio_to_nlm_kn5": "Ratio to NLM+KN5",
+    "ratio_to_nlm_nlm": "Ratio to NLM+NLM",
     "remark": "What we find",
     "stride": "Step size",
     "svae_similarity": "SVAE similarity",
