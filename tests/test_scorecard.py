@@ -291,7 +291,10 @@ def test_a_classs_ratings_reach_the_scorecard(ratings, expected):
 def test_the_scorecard_credits_the_run_that_made_the_files(redraft, home):
     copy_of_laptop(home / "figures" / "mine")
     assert redraft("run", "14", "--profile", "smoke", "--name", "mine") == 0
-    assert set(pd.read_csv(home / "figures/mine/scorecard.csv").profile.dropna()) == {"laptop"}
+    card = pd.read_csv(home / "figures/mine/scorecard.csv").dropna(subset="profile")
+    at_papers_length = card.files.str.startswith("caesar-200k/")
+    assert set(card.profile[~at_papers_length]) == {"laptop"}
+    assert set(card.profile[at_papers_length]) == {"paper"}
     assert json.loads((home / "figures/mine/run.json").read_bytes())["profile"] == "laptop"
 
 
