@@ -104,6 +104,9 @@ def test_the_manual_has_the_committed_numbers():
             assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in text
     plain = results("estimates_editor-plain").iloc[-1]
     assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in text
+    for row in committed_results("tatoeba/seed1")("steering").itertuples():
+        arrive = f"{row.editor_success:.2f} | {row.svae_success:.2f} | {row.both_arrive}"
+        assert f"| {row.target} | {arrive} | {row.lead:.2f} ± {row.standard_error:.2f} |" in text
     for row in gain_by_coverage().itertuples():
         assert f"| {row.coverage:.0%} | {row.ratio_to_nlm:.3f} |" in text
 
