@@ -2,6 +2,7 @@
 
 import hashlib
 import http.server
+import json
 import threading
 import zipfile
 from functools import partial
@@ -102,6 +103,11 @@ def test_the_manual_has_the_committed_numbers():
     for stem in ("guu_table1", "editor_variants", "nearest_neighbor_lm"):
         for row in results(stem).itertuples():
             assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in text
+    for row in committed_results("tatoeba/hidden512")("editor_variants").itertuples():
+        if row.model not in ("NLM", "NeuralEditor(kappa=0)"):
+            ends = f"({row.ratio_to_nlm_low:.3f}–{row.ratio_to_nlm_high:.3f})"
+            ratios = f"{row.ratio_to_nlm:.3f} {ends} | {row.ratio_to_nlm_kn5:.3f}"
+            assert f"| {row.model} | {row.perplexity:.2f} | {ratios}" in text
     plain = results("estimates_editor-plain").iloc[-1]
     assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in text
     for row in committed_results("tatoeba/seed1")("steering").itertuples():
@@ -124,3 +130,20 @@ def test_the_manual_has_the_three_seeds():
     for rival in ("nlm", "nlm_kn5", "nlm_nlm"):
         ends = editors[[f"ratio_to_{rival}{end}" for end in ("", "_low", "_high")]].to_numpy()
         assert " | ".join("{:.4f} ({:.4f}–{:.4f})".format(*each) for each in ends) in text
+
+
+@pytest.mark.parametrize(
+    ("folder", "stem", "units"),
+    [("tatoeba/seed1", "guu_table1", 320), ("tatoeba/hidden512", "editor_variants", 512)],
+)
+def test_the_manual_has_both_sizes(folder, stem, units):
+    text, results = (ROOT / "docs" / "tatoeba.md").read_text("utf-8"), committed_results(folder)
+    settings = json.loads((results.folder / "run.json").read_bytes())["settings"]
+    assert (settings["model"]["hidden"], settings["seed"]) == (units, 1)
+    editor = results(stem).set_index("model").loc["NeuralEditor(kappa=0)"]
+    nlm = editor.perplexity / editor.ratio_to_nlm
+    cells = [f"{each:.2f}" for each in (nlm, editor.perplexity, editor["perplexity_p0.1"])]
+    for rival in ("nlm", "nlm_kn5"):
+        ends = (editor[f"ratio_to_{rival}{end}"] for end in ("", "_low", "_high"))
+        cells.append("{:.3f} ({:.3f}–{:.3f})".format(*ends))
+    assert f"| {units} | {' | '.join(cells)} |" in text
