@@ -107,7 +107,9 @@ def test_the_manual_has_the_committed_numbers():
         if row.model not in ("NLM", "NeuralEditor(kappa=0)"):
             ends = f"({row.ratio_to_nlm_low:.3f}–{row.ratio_to_nlm_high:.3f})"
             ratios = f"{row.ratio_to_nlm:.3f} {ends} | {row.ratio_to_nlm_kn5:.3f}"
-            assert f"| {row.model} | {row.perplexity:.2f} | {ratios}" in text
+            # The file is rounded too, so a value such as 16.305 may have come from either side.
+            either = (row.perplexity - 5e-5, row.perplexity + 5e-5)
+            assert any(f"| {row.model} | {each:.2f} | {ratios}" in text for each in either)
     plain = results("estimates_editor-plain").iloc[-1]
     assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in text
     for row in committed_results("tatoeba/seed1")("steering").itertuples():
