@@ -98,40 +98,45 @@ def test_it_has_its_own_recipe_unless_a_path_has_its_name(home):
     assert Run(corpus="tatoeba").source == home / "tatoeba"
 
 
+MANUAL = (ROOT / "docs" / "tatoeba.md").read_text("utf-8")
+
+
+def ratio(row, rival, digits=3):
+    """With its interval, as the manual writes it."""
+    mean, low, high = (row[f"ratio_to_{rival}{end}"] for end in ("", "_low", "_high"))
+    return f"{mean:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
+
+
 def test_the_manual_has_the_committed_numbers():
-    text, results = (ROOT / "docs" / "tatoeba.md").read_text("utf-8"), committed_results("tatoeba")
+    results = committed_results("tatoeba")
     for stem in ("guu_table1", "editor_variants", "nearest_neighbor_lm"):
         for row in results(stem).itertuples():
-            assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in text
-    for row in committed_results("tatoeba/hidden512")("editor_variants").itertuples():
-        if row.model not in ("NLM", "NeuralEditor(kappa=0)"):
-            ends = f"({row.ratio_to_nlm_low:.3f}–{row.ratio_to_nlm_high:.3f})"
-            ratios = f"{row.ratio_to_nlm:.3f} {ends} | {row.ratio_to_nlm_kn5:.3f}"
-            # The file is rounded too, so a value such as 16.305 may have come from either side.
-            either = (row.perplexity - 5e-5, row.perplexity + 5e-5)
-            assert any(f"| {row.model} | {each:.2f} | {ratios}" in text for each in either)
+            assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in MANUAL
+    for _, row in committed_results("tatoeba/hidden512")("editor_variants").iloc[3:].iterrows():
+        ratios = f"{ratio(row, 'nlm')} | {ratio(row, 'nlm_kn5')}"
+        # The file is rounded too, so a value such as 16.305 may have come from either side.
+        either = (row.perplexity - 5e-5, row.perplexity + 5e-5)
+        assert any(f"| {row.model} | {each:.2f} | {ratios}" in MANUAL for each in either)
     plain = results("estimates_editor-plain").iloc[-1]
-    assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in text
+    assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in MANUAL
     for row in committed_results("tatoeba/seed1")("steering").itertuples():
         arrive = f"{row.editor_success:.2f} | {row.svae_success:.2f} | {row.both_arrive}"
-        assert f"| {row.target} | {arrive} | {row.lead:.2f} ± {row.standard_error:.2f} |" in text
+        assert f"| {row.target} | {arrive} | {row.lead:.2f} ± {row.standard_error:.2f} |" in MANUAL
     for row in gain_by_coverage().itertuples():
-        assert f"| {row.coverage:.0%} | {row.ratio_to_nlm:.3f} |" in text
+        assert f"| {row.coverage:.0%} | {row.ratio_to_nlm:.3f} |" in MANUAL
 
 
 def test_the_manual_has_the_three_seeds():
-    text = (ROOT / "docs" / "tatoeba.md").read_text("utf-8")
     folders = ("tatoeba", "tatoeba/seed1", "tatoeba/seed2")
     tables = [committed_results(each)("guu_table1").set_index("model") for each in folders]
     networks = pd.concat([each.perplexity for each in tables], axis=1).filter(regex="^N", axis=0)
     assert len(networks) == 6
     for model, row in networks.iterrows():
         seeds = " | ".join(map("{:.2f}".format, row))
-        assert f"| {model} | {seeds} | {row.mean():.2f} ± {row.std():.2f} |" in text
-    editors = pd.DataFrame([each.loc["NeuralEditor(kappa=0)"] for each in tables])
+        assert f"| {model} | {seeds} | {row.mean():.2f} ± {row.std():.2f} |" in MANUAL
+    editors = [each.loc["NeuralEditor(kappa=0)"] for each in tables]
     for rival in ("nlm", "nlm_kn5", "nlm_nlm"):
-        ends = editors[[f"ratio_to_{rival}{end}" for end in ("", "_low", "_high")]].to_numpy()
-        assert " | ".join("{:.4f} ({:.4f}–{:.4f})".format(*each) for each in ends) in text
+        assert " | ".join(ratio(each, rival, 4) for each in editors) in MANUAL
 
 
 @pytest.mark.parametrize(
@@ -139,13 +144,11 @@ def test_the_manual_has_the_three_seeds():
     [("tatoeba/seed1", "guu_table1", 320), ("tatoeba/hidden512", "editor_variants", 512)],
 )
 def test_the_manual_has_both_sizes(folder, stem, units):
-    text, results = (ROOT / "docs" / "tatoeba.md").read_text("utf-8"), committed_results(folder)
+    results = committed_results(folder)
     settings = json.loads((results.folder / "run.json").read_bytes())["settings"]
     assert (settings["model"]["hidden"], settings["seed"]) == (units, 1)
     editor = results(stem).set_index("model").loc["NeuralEditor(kappa=0)"]
     nlm = editor.perplexity / editor.ratio_to_nlm
     cells = [f"{each:.2f}" for each in (nlm, editor.perplexity, editor["perplexity_p0.1"])]
-    for rival in ("nlm", "nlm_kn5"):
-        ends = (editor[f"ratio_to_{rival}{end}"] for end in ("", "_low", "_high"))
-        cells.append("{:.3f} ({:.3f}–{:.3f})".format(*ends))
-    assert f"| {units} | {' | '.join(cells)} |" in text
+    cells += [ratio(editor, rival) for rival in ("nlm", "nlm_kn5")]
+    assert f"| {units} | {' | '.join(cells)} |" in MANUAL
