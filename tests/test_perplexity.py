@@ -1,8 +1,13 @@
+import runpy
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from conftest import ROOT
+from scipy import optimize, stats
 
+from redraft.experiments import perplexity
 from redraft.experiments.perplexity import TABLE1, Row, Scores, compare, perplexity_table
 from redraft.kit.run import Run
 
@@ -81,3 +86,36 @@ def test_the_widest_neighbourhood_sums_over_every_prototype_that_shares_a_word(v
     sharing = [sum(bool({*target} & {*each}) for each in prototypes) for target in targets]
     assert table.max_distance.iloc[-1] == 1
     assert table.mean_neighbors.iloc[-1] == pytest.approx(np.mean(sharing), abs=1e-3)
+
+
+@pytest.fixture
+def mix_sizes(monkeypatch):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mix_sizes.py", *arguments])
+        runpy.run_path(str(ROOT / "scripts" / "mix_sizes.py"), run_name="__main__")
+
+    return call
+
+
+def test_an_editor_of_one_size_is_smoothed_by_the_nlm_of_another(redraft, corpus_file, mix_sizes):
+    flags = ["--profile", "smoke", "--corpus", corpus_file, "--name", "wide"]
+    assert redraft("train", "nlm", *flags) == 0
+    mix_sizes("wide", "12")
+    wide, narrow = Run(name="wide"), Run("smoke", corpus_file, "model.hidden=12")
+
+    def loss(weight, split):
+        nlm = perplexity.scores(wide, split, ["nlm"])
+        editor = perplexity.scores(narrow, split, ["editor-kappa0"]).of("editor-kappa0/importance")
+        mixed = weight * np.exp(nlm.of("nlm").astype(float)) + (1 - weight) * np.exp(editor)
+        return -np.log(mixed).sum() / nlm.token_counts.sum()
+
+    weight = optimize.minimize_scalar(loss, bounds=(0, 1), args=("valid",)).x
+    *_, editor = pd.read_csv(wide.figures / "mixed_sizes.csv").to_dict("records")
+    assert editor["perplexity"] == pytest.approx(np.exp(loss(weight, "test")), 1e-3)
+    assert editor["perplexity_p0.1"] == pytest.approx(np.exp(loss(0.1, "test")), 1e-4)
+
+
+@pytest.mark.parametrize("name", ["lesson", "mistyped"])
+def test_sizes_are_not_mixed_with_the_reference_weights(mix_sizes, name):
+    with pytest.raises(SystemExit, match=f"{name} is no run that trains its models"):
+        mix_sizes(name, "12")
