@@ -89,33 +89,66 @@ def test_the_widest_neighbourhood_sums_over_every_prototype_that_shares_a_word(v
 
 
 @pytest.fixture
-def mix_sizes(monkeypatch):
+def mix_runs(monkeypatch):
     def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["mix_sizes.py", *arguments])
-        runpy.run_path(str(ROOT / "scripts" / "mix_sizes.py"), run_name="__main__")
+        monkeypatch.setattr(sys, "argv", ["mix_runs.py", *arguments])
+        runpy.run_path(str(ROOT / "scripts" / "mix_runs.py"), run_name="__main__")
 
     return call
 
 
-def test_an_editor_of_one_size_is_smoothed_by_the_nlm_of_another(redraft, corpus_file, mix_sizes):
-    flags = ["--profile", "smoke", "--corpus", corpus_file, "--name", "wide"]
-    assert redraft("train", "nlm", *flags) == 0
-    mix_sizes("wide", "12")
-    wide, narrow = Run(name="wide"), Run("smoke", corpus_file, "model.hidden=12")
+@pytest.fixture
+def named_run(redraft, corpus_file):
+    def make(name, *settings):
+        flags = ["--profile", "smoke", "--corpus", corpus_file, "--name", name]
+        flags += [word for each in settings for word in ("--set", each)]
+        assert redraft("train", "nlm", *flags) == 0
+        return Run(name=name)
 
-    def loss(weight, split):
-        nlm = perplexity.scores(wide, split, ["nlm"])
-        editor = perplexity.scores(narrow, split, ["editor-kappa0"]).of("editor-kappa0/importance")
-        mixed = weight * np.exp(nlm.of("nlm").astype(float)) + (1 - weight) * np.exp(editor)
-        return -np.log(mixed).sum() / nlm.token_counts.sum()
+    return make
 
-    weight = optimize.minimize_scalar(loss, bounds=(0, 1), args=("valid",)).x
-    *_, editor = pd.read_csv(wide.figures / "mixed_sizes.csv").to_dict("records")
-    assert editor["perplexity"] == pytest.approx(np.exp(loss(weight, "test")), 1e-3)
-    assert editor["perplexity_p0.1"] == pytest.approx(np.exp(loss(0.1, "test")), 1e-4)
+
+def test_one_runs_nlm_is_mixed_with_the_models_of_another(named_run, mix_runs):
+    # The other run is the stronger, or its models would get no weight and go unchecked.
+    narrow, wide = named_run("narrow", "model.hidden=12", "seed=1"), named_run("wide")
+    mix_runs("narrow", "wide")
+    table = pd.read_csv(narrow.figures / "mixed_runs.csv", index_col="model")
+
+    def mixture(score, other):
+        def loss(weight, split):
+            own = perplexity.scores(narrow, split, ["nlm"])
+            borrowed = perplexity.scores(wide, split, ["nlm", "editor-kappa0"])
+            both = np.exp(np.array([score(own, "nlm"), score(borrowed, other)], float))
+            return -np.log([weight, 1 - weight] @ both).sum() / own.token_counts.sum()
+
+        weight = optimize.minimize_scalar(loss, bounds=(0, 1), args=("valid",)).x
+        return np.exp([loss(weight, "test"), loss(0.1, "test")])
+
+    editor = table.loc["NeuralEditor(kappa=0) of the other run"]
+    tuned, fixed = mixture(Scores.of, "editor-kappa0/importance")
+    assert editor["perplexity"] == pytest.approx(tuned, 1e-3)
+    assert editor["perplexity_p0.1"] == pytest.approx(fixed, 1e-4)
+    control, _ = mixture(lambda scores, name: scores.by_token[name], "nlm")
+    assert table.perplexity["NLM+NLM"] == pytest.approx(control, 1e-3)
+    assert control < 0.99 * table.perplexity["NLM"]
+    assert editor.ratio_to_nlm_nlm == pytest.approx(tuned / control, 1e-3)
+    assert set(table.other_run) == {wide.flags()}
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (["editor.steps=3"], "have the same NLM"),
+        (["seed=1", "evaluation.test_sentences=5"], "do not score the same sentences"),
+    ],
+)
+def test_runs_that_give_no_fair_mixture_are_refused(named_run, mix_runs, settings, cause):
+    named_run("first"), named_run("second", *settings)
+    with pytest.raises(SystemExit, match=f"first and second {cause}"):
+        mix_runs("first", "second")
 
 
 @pytest.mark.parametrize("name", ["lesson", "mistyped"])
-def test_sizes_are_not_mixed_with_the_reference_weights(mix_sizes, name):
+def test_the_reference_weights_are_not_mixed(mix_runs, name):
     with pytest.raises(SystemExit, match=f"{name} is no run that trains its models"):
-        mix_sizes(name, "12")
+        mix_runs(name, name)
