@@ -112,7 +112,9 @@ def test_the_manual_has_the_committed_numbers():
     for stem in ("guu_table1", "editor_variants", "nearest_neighbor_lm"):
         for row in results(stem).itertuples():
             assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in MANUAL
-    for _, row in committed_results("tatoeba/hidden512/seed1")("editor_variants").iloc[3:].iterrows():
+    for _, row in (
+        committed_results("tatoeba/hidden512/seed1")("editor_variants").iloc[3:].iterrows()
+    ):
         ratios = f"{ratio(row, 'nlm')} | {ratio(row, 'nlm_kn5')}"
         # The file is rounded too, so a value such as 16.305 may have come from either side.
         either = (row.perplexity - 5e-5, row.perplexity + 5e-5)
