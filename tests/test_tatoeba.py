@@ -99,6 +99,7 @@ def test_it_has_its_own_recipe_unless_a_path_has_its_name(home):
 
 
 MANUAL = (ROOT / "docs" / "tatoeba.md").read_text("utf-8")
+EDITOR = "NeuralEditor(kappa=0)"
 
 
 def ratio(row, rival, digits=3):
@@ -112,13 +113,11 @@ def test_the_manual_has_the_committed_numbers():
     for stem in ("guu_table1", "editor_variants", "nearest_neighbor_lm"):
         for row in results(stem).itertuples():
             assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in MANUAL
-    for _, row in (
-        committed_results("tatoeba/hidden512/seed1")("editor_variants").iloc[3:].iterrows()
-    ):
+    for model, row in wider(1, "editor_variants").iloc[3:].iterrows():
         ratios = f"{ratio(row, 'nlm')} | {ratio(row, 'nlm_kn5')}"
         # The file is rounded too, so a value such as 16.305 may have come from either side.
         either = (row.perplexity - 5e-5, row.perplexity + 5e-5)
-        assert any(f"| {row.model} | {each:.2f} | {ratios}" in MANUAL for each in either)
+        assert any(f"| {model} | {each:.2f} | {ratios}" in MANUAL for each in either)
     plain = results("estimates_editor-plain").iloc[-1]
     assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in MANUAL
     for row in committed_results("tatoeba/seed1")("steering").itertuples():
@@ -128,29 +127,50 @@ def test_the_manual_has_the_committed_numbers():
         assert f"| {row.coverage:.0%} | {row.ratio_to_nlm:.3f} |" in MANUAL
 
 
+def over_seeds(label, values):
+    """A row of the manual: each seed's value, then their mean and spread."""
+    values = pd.Series(values)
+    seeds = " | ".join(map("{:.2f}".format, values))
+    return f"| {label} | {seeds} | {values.mean():.2f} ± {values.std():.2f} |"
+
+
 def test_the_manual_has_the_three_seeds():
     folders = ("tatoeba", "tatoeba/seed1", "tatoeba/seed2")
     tables = [committed_results(each)("guu_table1").set_index("model") for each in folders]
     networks = pd.concat([each.perplexity for each in tables], axis=1).filter(regex="^N", axis=0)
     assert len(networks) == 6
     for model, row in networks.iterrows():
-        seeds = " | ".join(map("{:.2f}".format, row))
-        assert f"| {model} | {seeds} | {row.mean():.2f} ± {row.std():.2f} |" in MANUAL
-    editors = [each.loc["NeuralEditor(kappa=0)"] for each in tables]
+        assert over_seeds(model, row) in MANUAL
     for rival in ("nlm", "nlm_kn5", "nlm_nlm"):
-        assert " | ".join(ratio(each, rival, 4) for each in editors) in MANUAL
+        assert " | ".join(ratio(each.loc[EDITOR], rival, 4) for each in tables) in MANUAL
 
 
-@pytest.mark.parametrize(
-    ("folder", "stem", "units"),
-    [("tatoeba/seed1", "guu_table1", 320), ("tatoeba/hidden512/seed1", "editor_variants", 512)],
-)
-def test_the_manual_has_both_sizes(folder, stem, units):
-    results = committed_results(folder)
+def wider(seed, stem):
+    results = committed_results(f"tatoeba/hidden512/seed{seed}")
     settings = json.loads((results.folder / "run.json").read_bytes())["settings"]
-    assert (settings["model"]["hidden"], settings["seed"]) == (units, 1)
-    editor = results(stem).set_index("model").loc["NeuralEditor(kappa=0)"]
-    nlm = editor.perplexity / editor.ratio_to_nlm
-    cells = [f"{each:.2f}" for each in (nlm, editor.perplexity, editor["perplexity_p0.1"])]
-    cells += [ratio(editor, rival) for rival in ("nlm", "nlm_kn5")]
-    assert f"| {units} | {' | '.join(cells)} |" in MANUAL
+    assert (settings["model"]["hidden"], settings["seed"]) == (512, seed)
+    return results(stem).set_index("model")
+
+
+def test_the_manual_has_the_three_seeds_of_the_wider_networks():
+    tables = [wider(0, "guu_table1"), wider(1, "editor_variants"), wider(2, "guu_table1")]
+    kappa25 = wider(1, "estimates_editor-kappa25").loc["editor-kappa25, importance"]
+    tables[1].loc["NeuralEditor(kappa=25)"] = kappa25
+    for model in ("NLM", "NLM+KN5", EDITOR, "NeuralEditor(kappa=25)"):
+        assert over_seeds(model, [each.perplexity[model] for each in tables]) in MANUAL
+    editors = [each.loc[EDITOR] for each in tables]
+    untuned = [each["perplexity_p0.1"] for each in editors]
+    assert over_seeds(f"{EDITOR} at p∅ = 0.1", untuned) in MANUAL
+    for rival in ("nlm", "nlm_kn5"):
+        assert " | ".join(ratio(each, rival) for each in editors) in MANUAL
+
+
+def test_the_manual_has_the_mixtures_of_two_seeds():
+    tables = {seed: wider(seed, "mixed_runs") for seed in (0, 2)}
+    assert " |  | ".join(ratio(each.loc[EDITOR], "nlm_nlm") for each in tables.values()) in MANUAL
+    for seed, table in tables.items():
+        assert f"and scores {table.perplexity['NLM+NLM']:.2f}." in MANUAL
+        other = table.loc[f"{EDITOR} of the other run"]
+        assert f"--set seed={2 - seed} " in other.other_run
+        ratios = f"{ratio(other, 'nlm_kn5')} | {ratio(other, 'nlm_nlm')}"
+        assert f"| Seed {seed} | Seed {2 - seed} | {other.perplexity:.2f} | {ratios} |" in MANUAL
