@@ -108,6 +108,18 @@ def ratio(row, rival, digits=3):
     return f"{mean:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
 
 
+def table_of(folder, stem, units, seed):
+    """A committed table, once its run's record shows that size and seed."""
+    results = committed_results(folder)
+    settings = json.loads((results.folder / "run.json").read_bytes())["settings"]
+    assert (settings["model"]["hidden"], settings["seed"]) == (units, seed)
+    return results(stem).set_index("model")
+
+
+def wider(seed, stem):
+    return table_of(f"tatoeba/hidden512/seed{seed}", stem, 512, seed)
+
+
 def test_the_manual_has_the_committed_numbers():
     results = committed_results("tatoeba")
     for stem in ("guu_table1", "editor_variants", "nearest_neighbor_lm"):
@@ -136,20 +148,13 @@ def over_seeds(label, values):
 
 def test_the_manual_has_the_three_seeds():
     folders = ("tatoeba", "tatoeba/seed1", "tatoeba/seed2")
-    tables = [committed_results(each)("guu_table1").set_index("model") for each in folders]
+    tables = [table_of(each, "guu_table1", 320, seed) for seed, each in enumerate(folders)]
     networks = pd.concat([each.perplexity for each in tables], axis=1).filter(regex="^N", axis=0)
     assert len(networks) == 6
     for model, row in networks.iterrows():
         assert over_seeds(model, row) in MANUAL
     for rival in ("nlm", "nlm_kn5", "nlm_nlm"):
         assert " | ".join(ratio(each.loc[EDITOR], rival, 4) for each in tables) in MANUAL
-
-
-def wider(seed, stem):
-    results = committed_results(f"tatoeba/hidden512/seed{seed}")
-    settings = json.loads((results.folder / "run.json").read_bytes())["settings"]
-    assert (settings["model"]["hidden"], settings["seed"]) == (512, seed)
-    return results(stem).set_index("model")
 
 
 def test_the_manual_has_the_three_seeds_of_the_wider_networks():
