@@ -15,7 +15,7 @@ from redraft.kit.run import Run
 from redraft.training.loop import Schedule, fit, gradients
 
 run = Run("laptop", overrides=["threads=1", "device=cpu", "evaluation.valid_sentences=10"])
-task, sentences = models.new_task(run, "editor-kappa25"), run.corpus.prototypes.sentences
+task, sentences = models.entry(run, "editor-kappa25").new_task(run), run.corpus.prototypes.sentences
 rng, schedule, graph = np.random.default_rng(0), Schedule(60), task.pairs.graph
 
 

@@ -11,11 +11,11 @@ from itertools import islice
 import torch
 from torch import Tensor, nn
 
-from redraft.extensions.recipes import PAPER, InsertionDeletionTask, losses
-from redraft.extensions.stacks import InsertionDeletion
 from redraft.insdel.canvas import Symbols
+from redraft.insdel.layers import InsertionDeletion
 from redraft.insdel.model import InsertionDeletionTransformer
-from redraft.insdel.tasks import LETTERS, longest, make_task
+from redraft.insdel.recipes import PAPER, InsertionDeletionTask
+from redraft.insdel.tasks import LETTERS, make_task
 from redraft.training.loop import Schedule
 
 STEPS, WARM_UP = 150, 10
@@ -36,21 +36,20 @@ class PeerLayer(nn.Module):
 torch.set_num_threads(1)
 torch.manual_seed(0)
 symbols = Symbols(LETTERS)
-shape = PAPER.model, len(symbols), longest("caesar")
+shape = PAPER.model, len(symbols), make_task("caesar").train.longest()
 ours, peer = InsertionDeletion(*shape), InsertionDeletionTransformer(*shape)
 for stack in peer.children():
     stack.blocks = nn.ModuleList(PeerLayer() for _ in stack.blocks)
-objectives = {ours: lambda rows: losses(ours, rows, PAPER.objective), peer: peer}
-optimizers = {model: torch.optim.AdamW(model.parameters(), fused=True) for model in objectives}
-seconds = {model: [] for model in objectives}
+optimizers = {model: torch.optim.AdamW(model.parameters(), fused=True) for model in (ours, peer)}
+seconds = {model: [] for model in (ours, peer)}
 
 examples = symbols.rows(*make_task("caesar").train)
 task = InsertionDeletionTask(ours, PAPER.objective, examples, examples)
 for batch in islice(task.batches(Schedule(STEPS, PAPER.batch_size, "sentences"), 0), STEPS):
-    for model, objective in objectives.items():
+    for model in (ours, peer):
         start = time.process_time()
         model.zero_grad()
-        sum(objective(torch.from_numpy(batch))).mean().backward()
+        sum(model(torch.from_numpy(batch), PAPER.objective)).mean().backward()
         optimizers[model].step()
         seconds[model].append(time.process_time() - start)
 

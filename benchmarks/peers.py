@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from redraft.corpus.vocabulary import END, PAD
-from redraft.extensions.editor import Architecture
+from redraft.prototype.copying import Architecture
 
 
 class PeerNLM(nn.Module):

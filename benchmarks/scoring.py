@@ -10,11 +10,11 @@ import time
 import numpy as np
 import torch
 
-from redraft.experiments import perplexity
-from redraft.extensions.editor import NeuralEditor
 from redraft.kit import models
 from redraft.kit.run import Run
+from redraft.prototype.copying import NeuralEditor
 from redraft.prototype.likelihood import score_pairs
+from redraft.results import scoring
 
 run = Run("lesson", overrides=["device=cpu", "evaluation.test_sentences=1000"])
 prototypes, targets = run.corpus.prototypes.sentences, run.held_out["test"].sentences
@@ -41,7 +41,7 @@ def singly(editor: NeuralEditor, samples: int, threads: int) -> float:
 
 for name in ("editor-kappa0", "editor-kappa25"):
     editor = models.trained(run, name).model
-    samples = perplexity.samples_of(run, editor)
+    samples = scoring.samples_of(run, editor)
     peer = max(singly(editor, samples, threads) for threads in {1, cores})
     ours = together(editor, samples)
     print(

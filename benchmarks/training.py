@@ -13,7 +13,7 @@ from redraft.training.loop import Schedule, fit
 STEPS = 80
 
 run = Run("laptop", overrides=["threads=1", "device=cpu", "evaluation.valid_sentences=10"])
-task, train, schedule = models.new_task(run, "nlm"), run.corpus.train, Schedule(STEPS)
+task, train, schedule = models.entry(run, "nlm").new_task(run), run.corpus.train, Schedule(STEPS)
 last = fit(task, schedule, seed=0)[-1]
 ours = last["tokens"] / last["cpu_minutes"] / 60
 print(f"Redraft: {ours:,.0f} tokens/s")

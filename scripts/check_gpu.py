@@ -16,12 +16,13 @@ from pathlib import Path
 import torch
 
 from redraft.errors import UserError
-from redraft.experiments import perplexity
 from redraft.files import atomic
 from redraft.kit import machine, models
-from redraft.kit.budget import _within
-from redraft.kit.costs import _schedule, _Work
+from redraft.kit.budget import size_to_budget
+from redraft.kit.costs import Work
 from redraft.kit.run import Run
+from redraft.kit.settings import PAPER_DIM
+from redraft.results import perplexity
 from redraft.training.devices import set_precision
 from redraft.training.loop import fit
 
@@ -40,16 +41,17 @@ def checks(run: Run) -> tuple[bool, list[str]]:
 
 
 def speeds(run: Run, steps: int) -> list[str]:
-    lines = ["## Training speed", "", f"Over {steps} steps, after {steps // 3 + 1} to warm up.", ""]
+    lines = ["## Training speed", "", f"Over {steps} steps, after {steps // 3 + 1} to warm up."]
+    lines += [f"The word vectors have {run.corpus.vectors.shape[1]} dimensions.", ""]
     lines += ["| Model | Batch | Precision | Target tokens a second |", "|---|---|---|---|"]
     quick = run.changed("evaluation.valid_sentences=10")
     for name, batch_sizes in (("editor-kappa25", (128, 1024)), ("insdel-caesar-paper", (32, 1000))):
-        entry = models._entry(quick, name)
+        entry = models.entry(quick, name)
         for size in batch_sizes[: 1 + (run.device.type == "cuda")]:
             for precision in ("bf16", "float32"):
-                task = entry._new_task(quick)
+                task = entry.new_task(quick)
                 set_precision(precision, run.device, task.model)
-                schedule = replace(_schedule(quick, entry), batch_size=size, learning_rate=1e-4)
+                schedule = replace(entry.schedule_of(quick), batch_size=size, learning_rate=1e-4)
                 # A point of the curve reads the loss, which waits for the device.
                 task.validate = lambda: 0.0
                 fit(task, replace(schedule, steps=steps // 3 + 1), seed=0)
@@ -66,7 +68,8 @@ def tokens_an_example(entry: object) -> float:
 
 
 def table1_row(run: Run, minutes: float) -> list[str]:
-    run = _within(run, minutes, _Work(("editor-kappa0",), scores=True), time.perf_counter())
+    run.adopt(replace(run.flags, minutes=minutes))
+    size_to_budget(run, Work(("editor-kappa0",), scores=True), time.perf_counter())
     table = perplexity.compare(run, {label: perplexity.TABLE1[label] for label in ("NLM", EDITOR)})
     sentences = len(run.held_out["test"].sentences)
     lines = ["## The paper's architecture, trained briefly", ""]
@@ -77,7 +80,7 @@ def table1_row(run: Run, minutes: float) -> list[str]:
     ]
     for row, name in zip(table.itertuples(), ("nlm", "editor-kappa0"), strict=True):
         ratio = f"{row.ratio_to_nlm:.3f} ({row.ratio_to_nlm_low:.3f}–{row.ratio_to_nlm_high:.3f})"
-        steps = models.schedule_of(run, name).steps
+        steps = models.entry(run, name).schedule_of(run).steps
         lines.append(f"| {row.model} | {steps:,} | {row.perplexity:.2f} | {ratio} |")
     return lines
 
@@ -93,8 +96,13 @@ def main() -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         run = Run("paper", given.corpus, [f"device={given.device}"], "check-gpu", scratch)
         run.require_neighbors()
+        if run.corpus.vectors.shape[1] != PAPER_DIM:  # a projection keeps their likenesses
+            turn = torch.randn(
+                run.corpus.vectors.shape[1], PAPER_DIM, generator=torch.manual_seed(0)
+            )
+            run.corpus.vectors = run.corpus.vectors @ turn.numpy()
         out = given.out or (PAGE if run.device.type == "cuda" else Path("cpu-results.md"))
-        where = f"{machine._device_name(run.device)}, with PyTorch {torch.__version__}"
+        where = f"{machine.device_name(run.device)}, with PyTorch {torch.__version__}"
         page = ["# Measured on a GPU" if run.device.type == "cuda" else "# Measured on a CPU", ""]
         page += [f"`scripts/check_gpu.py` wrote this page, on {where}."]
 

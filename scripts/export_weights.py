@@ -1,54 +1,41 @@
 """Store the models of the `laptop` profile as the reference weights, in half precision.
 
-The name `records` stands for the scores and curves of all insertion-deletion trials, and
-`new-records` for those of the trials that the stored files lack.
+The name `records` stands for the scores and curves of the insertion-deletion trials. Those that
+the `laptop` run has trained are scored afresh, and the others keep their stored rows.
 
 Usage: python scripts/export_weights.py [MODEL...]
 """
 
 import sys
-from dataclasses import replace
 
 import pandas as pd
 
-from redraft.experiments import letters
 from redraft.kit import models
 from redraft.kit.paths import INSDEL_CURVES, INSDEL_SCORES, WEIGHTS
-from redraft.kit.results import write_csv
 from redraft.kit.run import Run
-from redraft.kit.trials import plan
+from redraft.kit.store import shipped_names
+from redraft.results import bleu_tables
+from redraft.results.saving import write_csv
 from redraft.training.checkpoint import load_checkpoint, save_checkpoint
 
-run = Run("laptop")
-OTHER_RUNS = {
-    "editor-relational": Run("laptop", "tatoeba", ["editor.steps=2500"], "tatoeba"),
-    "insdel-caesar-afterwards": Run("laptop", name="deleter"),
-    "insdel-caesar-adversarial": Run("paper", None, ["insdel.curve_points=20"], "caesar-200k"),
-}
+RUN_OF = {"editor-relational": "analogies", "insdel-caesar-adversarial": "caesar-200k"}
 
 
-def completed_records() -> list[pd.DataFrame]:
-    """A trial that differs from a stored one only in its names takes over that one's rows."""
-    trials, stored = plan(run.settings), letters.records(Run("lesson"))
-    known = {replace(trials[name], study="", variant=""): name for name in stored[0].trial}
-    parts = []
-    for name, trial in trials.items():
-        twin = known.get(replace(trial, study="", variant=""))
-        if twin is None:
-            parts.append(list(map(pd.DataFrame, letters._scored(run, {name: trial}))))
-            continue
-        twin = name if name in set(stored[0].trial) else twin
-        scores, curves = (t[t.trial == twin].assign(trial=name, study=trial.study) for t in stored)
-        parts.append([scores.assign(variant=trial.variant), curves])
-    return [pd.concat(each) for each in zip(*parts, strict=True)]
+def store_records(run: Run) -> None:
+    trials = [models.entry(run, name) for name in models.group(run, "insdel-all").names]
+    trained = [each for each in trials if each.path(run).exists()]
+    kept = {each.name for each in trials} - {each.name for each in trained}
+    tables = bleu_tables.scored(run, trained)
+    for path, new in zip((INSDEL_SCORES, INSDEL_CURVES), tables, strict=True):
+        old = pd.read_csv(path)
+        write_csv(path, pd.concat([old[old.trial.isin(kept)], new]))
 
 
-for name in sys.argv[1:] or [*(path.stem for path in WEIGHTS.glob("*.safetensors")), "records"]:
-    if name in ("records", "new-records"):
-        scores, curves = letters.records(run) if name == "records" else completed_records()
-        write_csv(INSDEL_SCORES, scores)
-        write_csv(INSDEL_CURVES, curves)
+for name in sys.argv[1:] or [*shipped_names(), "records"]:
+    run = Run(name=RUN_OF.get(name, "laptop"))
+    if name == "records":
+        store_records(run)
         continue
-    tensors, record = load_checkpoint(models.weights_path(OTHER_RUNS.get(name, run), name))
+    tensors, record = load_checkpoint(models.entry(run, name).finished(run))
     halves = {key: tensor.half() for key, tensor in tensors.items()}
     save_checkpoint(WEIGHTS / f"{name}.safetensors", halves, record)

@@ -7,10 +7,10 @@ import sys
 
 import nbformat
 
-from redraft.kit.lab import _lasting
 from redraft.kit.paths import NOTEBOOKS
 from redraft.kit.run import Run
-from redraft.kit.runner import find_notebooks
+from redraft.teaching.lab import lasting
+from redraft.teaching.notebooks import find_notebooks
 
 
 def code_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
@@ -26,7 +26,7 @@ for path in find_notebooks(sys.argv[1:], NOTEBOOKS):
         sys.exit(f"The code of {path.name} has changed since it was run.")
     for count, (cell, result) in enumerate(zip(cells, results, strict=True), 1):
         cell.execution_count = count
-        cell.outputs = _lasting(result.outputs)
+        cell.outputs = lasting(result.outputs)
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count

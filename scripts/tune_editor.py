@@ -13,11 +13,11 @@ import pandas as pd
 
 from redraft.baselines.mixture import mix, tune_weight
 from redraft.baselines.nlm import sentence_log_probs
-from redraft.experiments import perplexity
 from redraft.kit import models
 from redraft.kit.paths import EDITOR_TRIALS
 from redraft.kit.run import Run
 from redraft.prototype.likelihood import estimate, score_pairs
+from redraft.results import scoring
 from redraft.training.loop import fit
 
 STEPS, SENTENCES = 400, 4000
@@ -48,11 +48,11 @@ base = sentence_log_probs(nlm, valid)
 for label in sys.argv[1:] or TRIALS:
     name, changes = TRIALS[label]
     run = sample.changed(f"editor.steps={STEPS}", "editor.warmup_steps=30", *changes)
-    task = models.new_task(run, name)
+    task = models.entry(run, name).new_task(run)
     task.model.decoder.start_from(nlm.decoder)
     fit(task, run.settings.editor, seed=0, label=label)
 
-    samples = perplexity.samples_of(run, task.model)
+    samples = scoring.samples_of(run, task.model)
     scores = score_pairs(task.model, prototypes.sentences, valid, neighbors, samples)
     editor = estimate(scores, neighbors, prototypes).importance
     weight = tune_weight(base, editor)

@@ -1,3 +1,5 @@
+import ast
+import json
 import os
 import random
 import shutil
@@ -8,7 +10,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-from redraft.kit import cli
+from redraft import cli
+from redraft.kit import models
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -28,6 +31,23 @@ def pytest_itemcollected(item):
     """That file does without pytest, so that a bare GPU node can run it."""
     if item.path.name == "test_gpu.py":
         item.add_marker("gpu")
+
+
+def weights_of(run, name):
+    return models.entry(run, name).finished(run)
+
+
+def from_notebook(number, *names, **given):
+    """Functions and constants of a notebook, with its imports and the `given` variables."""
+    (path,) = (ROOT / "notebooks").glob(f"{number}_*.ipynb")
+    cells = [c for c in json.loads(path.read_bytes())["cells"] if c["cell_type"] == "code"]
+    sources = ["".join(cell["source"]) for cell in cells]
+    for node in ast.parse("\n".join(each for each in sources if "%pip" not in each)).body:
+        target = node.targets[0] if isinstance(node, ast.Assign) else node
+        name = getattr(target, "id", getattr(target, "name", None))
+        if name in names or isinstance(node, ast.Import | ast.ImportFrom):
+            exec(compile(ast.Module([node], []), path.name, "exec"), given)
+    return [given[name] for name in names]
 
 
 def invented_documents(count, seed=0):

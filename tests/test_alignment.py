@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from redraft.extensions.alignment import align
+from redraft.prototype.hints import align
 
 words = st.lists(st.integers(1, 4), min_size=1, max_size=8)
 

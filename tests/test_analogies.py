@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from redraft.corpus import word_pairs
+from redraft.corpus.analogies import SentencePair, mine, questions
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
-from redraft.experiments.analogies import AnalogyTask, accuracy
 from redraft.kit.run import Run
-from redraft.prototype.analogies import SentencePair, mine, questions, word_analogies
+from redraft.prototype.analogies import word_analogies
+from redraft.results.analogies import AnalogyTask, accuracy
 
 WORDS = Vocabulary("</s> <unk> is was the very . tea cold do did".split())
 IS_WAS, DO_DID = (2, 3), (9, 10)

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
-from redraft.experiments.scorecard import COMMITTED_RUNS, EDITOR, committed_results
-from redraft.kit.results import save_examples
 from redraft.kit.run import Run
+from redraft.results.saving import save_examples
+from redraft.results.scorecard import COMMITTED_RUNS, EDITOR, committed_results
 
 each_corpus = pytest.mark.parametrize("name", COMMITTED_RUNS)
 
@@ -47,18 +47,18 @@ def test_examples_cannot_land_in_the_yelp_folder(home, corpus_file):
     run = Run("smoke", corpus_file, name="yelp")
     save_examples(run, "guu_table7", pd.DataFrame({"context": ["the soup is warm ."]}))
     assert not (home / "figures").exists()
-    assert (home / "runs/yelp/examples/guu_table7.csv").exists()
+    assert (home / "runs" / run.name / "examples/guu_table7.csv").exists()
 
 
 @each_corpus
 def test_every_analysis_starts_from_table_1(name):
     results = committed_results(name)
     table, sentences = results("guu_table1").set_index("model"), results("guu_figure3")
-    whole, plain = results("scaling").iloc[-1], results("leads").iloc[0]
+    whole = results("scaling").iloc[-1]
     accounted = results("accounting").query("kappa == 0 and accounting == 'importance-weighted'")
     plotted = np.exp((sentences.NLM - sentences[EDITOR]).sum() / sentences.tokens.sum())
-    ratios = [whole.ratio_to_nlm, plain.ratio_to_nlm, accounted.ratio_to_nlm.item(), plotted]
-    assert ratios == pytest.approx([table.ratio_to_nlm[EDITOR]] * 4, abs=1e-4)
+    ratios = [whole.ratio_to_nlm, accounted.ratio_to_nlm.item(), plotted]
+    assert ratios == pytest.approx([table.ratio_to_nlm[EDITOR]] * 3, abs=1e-4)
 
     corpus = json.loads((results.folder / "run.json").read_bytes())["corpus"]
     assert whole.prototypes == corpus["splits"]["train"]["sentences"] and corpus["entities"]
@@ -70,8 +70,6 @@ def test_the_nlm_had_the_editors_time(name):
     results = committed_results(name)
     minutes = results("training_budgets").set_index("model").cpu_minutes
     assert minutes["NLM"] >= minutes.filter(like="NeuralEditor").max()
-    leads = results("leads")
-    assert (leads.nlm_cpu_minutes >= leads.cpu_minutes).all()
 
 
 @each_corpus
@@ -81,7 +79,6 @@ def test_the_manual_has_these_numbers(name):
     if name == "yelp":
         rows["scaling"] = "| {0.prototypes:,} | {0.coverage:.1%} | {0.token_coverage:.1%} | "
         rows["scaling"] += "{0.ratio_to_nlm:.3f} | {0.best_possible_ratio:.3f} |"
-        rows["leads"] = "| {0.objective} | {0.prior} | {0.ratio_to_nlm:.3f} "
     for stem, pattern in rows.items():
-        table = results(stem).replace("no loners", "only prototypes with a neighbour")
+        table = results(stem)
         assert not [row for row in table.itertuples() if pattern.format(row) not in text]

@@ -8,28 +8,29 @@ from matplotlib.figure import Figure
 
 import redraft as package
 from redraft.errors import UserError
-from redraft.figures import diagrams, traces, widgets
-from redraft.figures.display import readable
-from redraft.figures.style import use_style
 from redraft.insdel.translator import Edit
-from redraft.kit.results import save_figure
 from redraft.kit.run import Run
-from redraft.kit.runner import find_notebooks
+from redraft.results.figures import overviews, traces
+from redraft.results.figures.style import use_style
+from redraft.results.saving import save_figure
+from redraft.teaching import widgets
+from redraft.teaching.display import readable
+from redraft.teaching.notebooks import find_notebooks
 
 
 def test_figure1_shows_the_vector_of_the_request_and_no_word_overlaps():
     use_style()
     editor, sentence = package.load("editor"), "Unfortunately international relationships are hard."
     # The sentence has the new word already, so the output alone would give a vector of zeros.
-    parts = diagrams.anatomy_of_request(editor, sentence, ["hard"], [])
+    parts = overviews.anatomy_of_request(editor, sentence, ["hard"], [])
     z = parts.value[parts.part == "z"].to_numpy(float)
     assert abs(z[:64]).sum() > 1 and not z[64:].any()
-    figure = diagrams.figure1(parts)
+    figure = overviews.figure1(parts)
     figure.draw_without_rendering()
     boxes = [text.get_bbox_patch().get_window_extent() for text in figure.axes[0].texts[:6]]
     assert not any(left.overlaps(right) for left, right in zip(boxes, boxes[1:], strict=False))
     with pytest.raises(UserError, match="name a word"):
-        diagrams.anatomy_of_request(editor, sentence, [], [])
+        overviews.anatomy_of_request(editor, sentence, [], [])
 
 
 def test_a_mistake_in_a_cell_gets_one_helpful_line(capsys):

@@ -10,7 +10,7 @@ from test_models import batch, both_architectures, scrambled, sentences_up_to
 from redraft.baselines.nlm import NLM
 from redraft.baselines.svae import SVAE
 from redraft.corpus.vocabulary import END, PAD
-from redraft.extensions.editor import NeuralEditor
+from redraft.prototype.copying import NeuralEditor
 from redraft.prototype.generation import EditWriter
 from redraft.prototype.model import Noise, sample_prior
 from redraft.sequence.decoding import PlainWriter, beam_search, sample

@@ -12,10 +12,10 @@ from torch.multiprocessing import spawn
 
 from redraft.baselines.svae import Code
 from redraft.errors import UserError
-from redraft.extensions.recipes import OURS, PAPER, InsertionDeletionTask, losses
-from redraft.extensions.stacks import InsertionDeletion
 from redraft.insdel.canvas import Symbols
-from redraft.insdel.tasks import LETTERS, longest, make_task
+from redraft.insdel.layers import InsertionDeletion
+from redraft.insdel.recipes import OURS, PAPER, InsertionDeletionTask
+from redraft.insdel.tasks import LETTERS, make_task
 from redraft.kit import models
 from redraft.kit.run import Run
 from redraft.training import ranks
@@ -26,9 +26,15 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 QUIET = ["model.dropout=0", "device=cpu"]
 
 
+def new_task(run, name):
+    return models.entry(run, name).new_task(run)
+
+
 def flat_gradients(task, rows):
     gradients(task, rows, np.random.default_rng(0), 10)
-    return torch.cat([weight.grad.flatten().cpu() for weight in task.model.parameters()])
+    return torch.cat(
+        [weight.grad.flatten().cpu() for weight in task.model.parameters() if weight.numel()]
+    )
 
 
 def one_of_two(rank, folder, work):
@@ -46,7 +52,7 @@ def all_gradients(work):
 
 def test_two_ranks_get_the_gradients_of_one_on_the_joined_batch(corpus_file, home):
     run = Run("smoke", corpus_file, [*QUIET, "svae_recipe.word_dropout=0"])
-    nlm, svae = (models.new_task(run, name) for name in ("nlm", "svae"))
+    nlm, svae = (models.entry(run, name).new_task(run) for name in ("nlm", "svae"))
     # With the allowance among the KLs, a rank's own mean may fall on the other side of it.
     kl = svae.model.encode(torch.from_numpy(svae.train.padded(np.arange(7)))).kl().mean(0)
     svae.recipe = replace(svae.recipe, free_nats=kl.quantile(0.5).item())
@@ -78,16 +84,18 @@ def test_a_step_of_the_papers_models_never_waits_for_the_device(corpus_file, nam
     """A meta tensor has no values, so whatever would make the host wait for one raises."""
     monkeypatch.setattr(torch, "_sample_dirichlet", torch.empty_like)  # it has no meta kernel
     small = ["corpus.entities=false", "corpus.vectors=", "corpus.word_dim=8", "device=cpu"]
-    task = models.new_task(Run("paper", corpus_file, small), name)
+    task = new_task(Run("paper", corpus_file, small), name)
     task.model.to("meta")
     loss = gradients(task, next(task.batches(Schedule(1, 40), 0)), np.random.default_rng(0), 40)
-    assert loss.nats.is_meta and all(w.grad is not None for w in task.model.parameters())
+    assert loss.nats.is_meta and all(
+        w.grad is not None for w in task.model.parameters() if w.numel()
+    )
 
 
 def letter_task(recipe, **changes):
     symbols = Symbols(LETTERS)
     torch.manual_seed(0)
-    model = InsertionDeletion(recipe.model, len(symbols), longest("caesar"))
+    model = InsertionDeletion(recipe.model, len(symbols), make_task("caesar").train.longest())
     rows = symbols.rows(*make_task("caesar").valid.first(24))
     return InsertionDeletionTask(model, replace(recipe.objective, **changes), rows, rows)
 
@@ -97,7 +105,9 @@ def test_a_step_of_insertion_and_deletion_never_waits_for_the_device(recipe):
     task = letter_task(recipe)
     task.model.to("meta")
     loss = gradients(task, task.train, np.random.default_rng(0), 24)
-    assert loss.nats.is_meta and all(w.grad is not None for w in task.model.parameters())
+    assert loss.nats.is_meta and all(
+        w.grad is not None for w in task.model.parameters() if w.numel()
+    )
 
 
 @pytest.mark.parametrize("recipe", [PAPER, OURS])
@@ -106,7 +116,7 @@ def test_untrimmed_batches_have_the_losses_of_trimmed_ones(recipe, p_adv):
     task, found = letter_task(recipe, p_adv=p_adv, reverse_share=0.5), []
     for trim in (True, False):
         torch.manual_seed(1)
-        found.append(losses(task.model, torch.from_numpy(task.train), task.objective, trim))
+        found.append(task.model(torch.from_numpy(task.train), task.objective, trim))
     torch.testing.assert_close(*found)
 
 
@@ -118,7 +128,7 @@ def test_bf16_changes_training_a_little_and_scoring_not_at_all(corpus_file, devi
     if name == "insdel":
         task = letter_task(OURS)
     else:
-        task = models.new_task(Run("smoke", corpus_file, QUIET), name)
+        task = new_task(Run("smoke", corpus_file, QUIET), name)
     task.model.to(device).train()
     batch, found = next(task.batches(Schedule(1, 200), 0)), {}
     for precision in ("bf16", "float32"):
@@ -140,10 +150,15 @@ def first_loss(task):
 
 def test_each_run_keeps_its_own_precision(corpus_file):
     rough = Run("smoke", corpus_file, [*QUIET, "precision=bf16"])
-    task = models.new_task(rough, "nlm")
+    task = models.entry(rough, "nlm").new_task(rough)
     before = first_loss(task)
-    exact = first_loss(models.new_task(Run("smoke", corpus_file, QUIET), "nlm"))
-    assert exact != before == first_loss(task) == first_loss(models.new_task(rough, "nlm"))
+    exact = first_loss(new_task(Run("smoke", corpus_file, QUIET), "nlm"))
+    assert (
+        exact
+        != before
+        == first_loss(task)
+        == first_loss(models.entry(rough, "nlm").new_task(rough))
+    )
     set_precision("float32", torch.device("cpu"))  # with no model, it is for all of them
     assert first_loss(task) == exact
 

@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 
 import redraft as package
 from redraft.errors import UserError
-from redraft.figures import widgets
-from redraft.figures.typed import _as_typed
 from redraft.kit import models
 from redraft.kit.paths import WEIGHTS
 from redraft.kit.run import Run
+from redraft.teaching import widgets
 
 # Written by a model for this test, before any was tried. Each is: sentence, old word, new word.
 SWAPS = """i like coffee in the morning . | coffee tea
@@ -123,7 +122,7 @@ def test_a_runs_own_editor(redraft, corpus_file, capsys):
 
 
 def typed(editor, sentence, insert=(), delete=()):
-    pieces = _as_typed(editor, sentence, editor.edit(sentence, insert, delete)[0], insert)
+    pieces = editor.as_typed(sentence, editor.edit(sentence, insert, delete)[0], insert)
     return "".join(piece.space + piece.text for piece in pieces if piece.mark != "del")
 
 
@@ -159,6 +158,23 @@ def test_the_first_answer_is_right_for_nine_swaps_in_ten(editor):
         ("My dog likes your dog.", ["cat"], ["dog"], "My cat likes your cat."),
         ("The soup is good.", ["but"], [], "But the soup is good."),
         ("I don't know.", [], ["n't"], "I do know."),
+        ("I can swim.", ["n't"], [], "I can't swim."),
+        ("I do what I don't like.", ["eat"], ["do"], "I eat what I don't like."),
+        (
+            "A big dog saw a big cat.",
+            ["small", "met"],
+            ["big", "saw"],
+            "A small dog met a small cat.",
+        ),
+        ("I have 2 dogs.", [5], [2], "I have 5 dogs."),
+        ("Yesterday we left.", [], ["yesterday"], "We left."),
+        ("I like dogs (big ones).", [], ["big"], "I like dogs (ones)."),
+        *(
+            (sentence, [new] * bool(new), [old], right)
+            for sentence, old, new, right in (
+                line.split("\t") for line in (REFERENCE / "edits.tsv").read_text().splitlines()[1:]
+            )
+        ),
     ],
 )
 def test_an_edit_does_what_was_asked_and_keeps_the_rest(editor, sentence, insert, delete, wanted):
@@ -209,3 +225,48 @@ def test_the_widget_takes_a_list_of_words_and_keeps_text_as_text(editor):
     *_, answers = widgets.edit_widget(editor, "I <b>like</b> my dog.", "cats", "my, dog").children
     assert "Cannot" not in answers.value and "cats</ins>" in answers.value
     assert "<b>" not in answers.value
+
+
+def test_by_default_only_answers_near_the_best_are_given(editor):
+    asked = "I have a dog at home.", ["two", "cats"], ["a", "dog"]
+    assert editor.edit(*asked) == ["i have two cats at home ."]
+    assert len(editor.edit(*asked, top=10)) == 10
+
+
+def test_a_phrase_stays_together(editor):
+    answers = editor.edit("We like it here.", "New York", top=50)
+    assert len(answers) == 6 and all("new york" in each for each in answers)
+
+
+def test_text_is_tokenised_in_one_way(editor):
+    nlm, tokens = package.load("nlm"), "i 'm sure i do n't know <unk>"
+    texts = [
+        "i'm sure i don't know <unk>",
+        "I'm sure I don't know <unk>",
+        "I'M SURE I DON'T KNOW <unk>",
+    ]
+    assert {" ".join(editor.tokens(each)) for each in [*texts, tokens]} == {tokens}
+    assert nlm.log_prob("i don't know") == nlm.log_prob("I don't know")
+
+
+@pytest.mark.parametrize(
+    "model, method, arguments",
+    [
+        ("editor", "edit", [None]),
+        ("editor", "edit", ["hi", None]),
+        ("editor", "edit", ["hi", [None]]),
+        ("editor", "edit", ["hi", ["you", " "]]),
+        ("editor", "edit", ["hi", (), ""]),
+        ("editor", "edit", ["hi", "you", (), 2.5]),
+        ("editor", "walk", ["hi", 1, None]),
+        ("editor", "apply", [None, "hi"]),
+        ("editor", "log_prob", ["hi", None]),
+        ("nlm", "log_prob", [None]),
+        ("nlm", "sample", ["3"]),
+        ("reviser", "edit", ["hi", [""]]),
+        ("insdel-shift", "translate", [None]),
+    ],
+)
+def test_a_bad_argument_is_a_value_error(model, method, arguments):
+    with pytest.raises(UserError):
+        getattr(package.load(model), method)(*arguments)

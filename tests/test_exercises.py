@@ -9,13 +9,13 @@ import nbformat
 import numpy as np
 import pytest
 import torch
-from conftest import ROOT
+from conftest import REFERENCE, ROOT
 
 from redraft.errors import UserError
-from redraft.exercises import NOT_TRIED, RIGHT, copy_weights, verdict
-from redraft.exercises.cases import CASES
-from redraft.exercises.reviews import GeneratedReviews
-from redraft.kit.editions import blanked
+from redraft.teaching.exercises import NOT_TRIED, RIGHT, copy_weights, verdict
+from redraft.teaching.exercises.cases import CASES
+from redraft.teaching.exercises.reviews import GeneratedReviews
+from redraft.teaching.solutions import blanked, without_solutions
 
 CELLS = [
     cell for path in sorted(ROOT.glob("notebooks/*.ipynb")) for cell in nbformat.read(path, 4).cells
@@ -135,3 +135,46 @@ def test_generated_reviews_follow_their_grammar():
     assert not any(map(reviews.is_grammatical, wrong))
     with pytest.raises(UserError, match="lack these words: sofa"):
         reviews.encode("the sofa was good .")
+
+
+@pytest.mark.parametrize("case", ["16_loose_markers", "16_one_hash"])
+def test_a_marker_in_another_spelling_hides_its_answer(case):
+    notebook = json.loads((REFERENCE / f"{case}.json").read_bytes())
+    assert "ANSWER" in json.dumps(notebook)
+    assert "ANSWER" not in json.dumps(without_solutions(notebook, case))
+
+
+@pytest.mark.parametrize(
+    "kind, source",
+    [
+        ("code", "x = 0\r\n\t#begin solution\r\n\tANSWER\r\n\t## End Solution ##\r\nkept"),
+        ("code", "### BEGIN SOLUTION\nANSWER  ### END SOLUTION\nkept"),
+        (
+            "markdown",
+            "<DETAILS open>\n<summary><b>solution</b></summary>"
+            "<details>a</details>ANSWER</details>kept",
+        ),
+        ("markdown", "### BEGIN SOLUTION\nANSWER\n### END SOLUTION\nkept"),
+    ],
+)
+def test_only_the_answer_goes(kind, source):
+    shown = blanked(source, kind == "code")
+    assert "ANSWER" not in shown and shown.endswith("kept")
+
+
+@pytest.mark.parametrize(
+    "kind, source",
+    [
+        ("code", "### BEGIN SOLUTION\nANSWER"),
+        ("code", "ANSWER\n### END SOLUTION"),
+        ("code", "### BEGIN SOLUTION\n### BEGIN SOLUTION\n### END SOLUTION\n### END SOLUTION"),
+        ("markdown", "<details><summary>Solution</summary>ANSWER"),
+    ],
+)
+def test_a_marker_that_does_not_pair_up_stops_the_build(redraft, home, kind, source):
+    new = nbformat.v4.new_code_cell if kind == "code" else nbformat.v4.new_markdown_cell
+    (home / "notebooks").mkdir()
+    notebook = nbformat.v4.new_notebook(cells=[new("fine"), new(source)])
+    nbformat.write(notebook, home / "notebooks" / "16_extra.ipynb")
+    assert "16_extra.ipynb, cell 2" in redraft("html", home / "site", "--student")
+    assert not (home / "site").exists()

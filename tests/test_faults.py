@@ -7,9 +7,9 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from conftest import REFERENCE
@@ -71,21 +71,6 @@ def test_a_killed_training_resumes_to_the_same_weights(home, corpus_file):
     assert not list(cache.glob(".partial-*"))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there is the reader a process")
-@pytest.mark.parametrize("victim", ["both", "command", "reader"])
-def test_a_stopped_search_leaves_no_reader_and_no_traceback(home, victim):
-    os.mkfifo(lines := home / "lines")
-    search = start("neighbors", lines, "--out", home / "pairs.tsv", start_new_session=True)
-    with open(lines, "w"):  # which returns once the reader has opened the other end
-        if victim == "both":
-            os.killpg(search.pid, signal.SIGINT)
-        else:
-            (search if victim == "command" else psutil.Process(search.pid).children()[0]).kill()
-        _, said = search.communicate(timeout=60)  # a surviving reader would hold these open
-    assert search.returncode and "Traceback" not in said and not (home / "pairs.tsv").exists()
-    assert ("was killed" in said) == (victim == "reader")
-
-
 @posix_only
 def test_ctrl_c_stops_a_run_and_its_kernel(home, corpus_file):
     cell = f"import os, time; open({str(home)!r} + f'/pid{{os.getpid()}}', 'w'); time.sleep(100)"
@@ -119,10 +104,10 @@ def test_a_damaged_entry_is_made_again(corpus_file, capsys, pattern, damage):
 
 def test_a_damaged_checkpoint_starts_training_again(corpus_file, home, capsys):
     run, schedule = Run("smoke", corpus_file), Schedule(4, validate_every=2)
-    expected = fit(models.new_task(run, "nlm"), schedule, 0, home / "c")
+    expected = fit(models.entry(run, "nlm").new_task(run), schedule, 0, home / "c")
     flip_a_late_byte(home / "c")
     assert (
-        fit(models.new_task(run, "nlm"), schedule, 0, home / "c")[-1]["valid"]
+        fit(models.entry(run, "nlm").new_task(run), schedule, 0, home / "c")[-1]["valid"]
         == expected[-1]["valid"]
     )
     assert "training starts again" in capsys.readouterr().err
@@ -177,3 +162,10 @@ def test_a_corpus_of_a_later_format_is_refused(home):
     (home / "later" / "manifest.json").write_text('{"format_version": 2}')
     with pytest.raises(UserError, match="format 2.*newer Redraft"):
         Corpus(home / "later")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_loaded_checkpoint_does_not_keep_its_file_mapped(home):
+    save_checkpoint(home / "c", {"w": torch.ones(10)}, {})
+    tensors, _ = load_checkpoint(home / "c")
+    assert tensors["w"].sum() == 10 and str(home / "c") not in Path("/proc/self/maps").read_text()

@@ -190,6 +190,7 @@ BAD = {
     "cp1252": ("a.csv", "text\nfine\ncafé\n".encode("cp1252"), "a.csv, line 3.*--encoding"),
     "binary": ("a.bin", bytes(range(256)), "a.bin, line 1.*binary"),
     "deep json": ("a.json", b"[" * 100_000, "a.json, line 1"),
+    "loose objects": ("a.json", b'{\n"text": "a"\n}\n{\n"text": "b"\n}', "a.json, line 1"),
     "json in a zip": ("a.zip", zip_of({"r.json": YELP + b"{\n"}), "a.zip/r.json, line 4"),
     "short zip": ("a.zip", zip_of({"r.json": YELP})[:-30], "Cannot read.*a.zip.*cut short"),
     "short tgz": ("a.tgz", gzip.compress(TAR)[:-5], "Cannot read.*a.tgz.*cut short"),
@@ -279,3 +280,8 @@ def test_distances_at_the_ends_of_the_range(redraft, home, limit, pairs):
         sorted(" ".join(line.split()[:2]) for line in (home / "o").read_text().splitlines())
         == pairs
     )
+
+
+def test_json_may_hold_a_long_id_and_a_text_that_was_cut_inside_an_emoji(read):
+    record = b'{"id": 123456789012345678901234567890, "text": "cut \\ud83d\\u2026"}'
+    assert read("posts.jsonl", record) == ["cut \ud83d\u2026"]

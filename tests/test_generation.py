@@ -3,11 +3,13 @@
 from collections import Counter
 from html.parser import HTMLParser
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from conftest import from_notebook
 from scipy.special import softmax
 from test_models import batch, scrambled
 
@@ -17,13 +19,12 @@ from redraft.baselines.svae import SVAE, SvaeRecipe, SvaeTask, elbo_terms, mean_
 from redraft.baselines.synonyms import Synonyms
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import Vocabulary
-from redraft.experiments.generation import QualityProxies, SimilarityProxy, unigram_entropy
-from redraft.extensions.editor import Architecture
-from redraft.figures import widgets
-from redraft.figures.changes import in_html
-from redraft.figures.style import use_style
+from redraft.prototype.copying import Architecture
 from redraft.prototype.walks import choose, walk
+from redraft.results.figures.changes import in_html
+from redraft.results.figures.style import use_style
 from redraft.sequence.decoding import Generated
+from redraft.teaching import widgets
 from redraft.training.loop import Schedule
 
 TINY = Architecture(hidden=5, encoder_hidden=3, dropout=0.0, softmax_cutoffs=())
@@ -101,14 +102,18 @@ def test_steering_takes_the_best_walk_that_arrived():
 
 
 def test_measures_on_cases_worked_out():
+    vocabulary, reference = Vocabulary(list("$?abcd")), Sentences.of([[2, 3, 4], [2]])
+    names = "ENDINGS classes runs_of_classes attested unigram_entropy grammaticality plausibility"
+    given = {"vocabulary": vocabulary, "data": Mock(sentences=lambda split: reference)}
+    *_, unigram_entropy, grammaticality, plausibility = from_notebook("08", *names.split(), **given)
+    (similarity_in,) = from_notebook("09", "similarity_in")
     assert unigram_entropy(Sentences.of([[2, 3], [4, 5], []])) == pytest.approx(np.log(4))
     assert unigram_entropy(Sentences.of([[]])) == 0
-    vocabulary, reference = Vocabulary(list("$?abcd")), Sentences.of([[2, 3, 4], [2]])
-    quality, asked = QualityProxies(reference, vocabulary), Sentences.of([[2, 3, 4], [2, 3], []])
-    assert quality.grammaticality(asked) == pytest.approx([1, 2 / 3, 0])
-    assert quality.plausibility(asked) == pytest.approx([1, 2 / 3, 0])
+    asked = Sentences.of([[2, 3, 4], [2, 3], []])
+    assert grammaticality(asked) == pytest.approx([1, 2 / 3, 0])
+    assert plausibility(asked) == pytest.approx([1, 2 / 3, 0])
     common, rare = np.log(4 / 3) ** 2, np.log(4 / 2) ** 2
-    scores = SimilarityProxy(reference, vocabulary)(asked, Sentences.of([[4, 3, 2], [2, 4], []]))
+    scores = similarity_in(reference, 6)(asked, Sentences.of([[4, 3, 2], [2, 4], []]))
     assert scores == pytest.approx([1, common / (common + rare), 0])
 
 

@@ -22,14 +22,17 @@ SMALL = ["model.dropout=0", "evaluation.valid_sentences=10"]
 
 def flat_gradients(task):
     gradients(task, np.arange(20), np.random.default_rng(0), 10)
-    return torch.cat([weight.grad.flatten().cpu() for weight in task.model.parameters()])
+    return torch.cat(
+        [weight.grad.flatten().cpu() for weight in task.model.parameters() if weight.numel()]
+    )
 
 
 @unittest.skipUnless(DEVICE == "cpu" or torch.cuda.is_available(), "needs a GPU")
 class OnTheDevice(unittest.TestCase):
     def task(self, name, profile="smoke", device=DEVICE):
         folder = self.enterContext(tempfile.TemporaryDirectory())
-        return models.new_task(Run(profile, CORPUS, [*SMALL, f"device={device}"], out=folder), name)
+        run = Run(profile, CORPUS, [*SMALL, f"device={device}"], out=folder)
+        return models.entry(run, name).new_task(run)
 
     def assert_same_scores(self, model, score, *inputs):
         with evaluating(model):

@@ -1,9 +1,9 @@
 """The letter tasks, and training and decoding of the Insertion-Deletion Transformer."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -12,14 +12,14 @@ from sacrebleu.metrics import BLEU
 from scipy.stats import bootstrap
 
 from redraft.errors import UserError
-from redraft.extensions import recipes
-from redraft.extensions.recipes import OURS, PAPER, losses, train
-from redraft.extensions.stacks import InsertionDeletion, fraction_of_side
+from redraft.insdel import recipes
 from redraft.insdel.canvas import END, Symbols, open_slots
+from redraft.insdel.layers import InsertionDeletion, Stack, fraction_of_side
 from redraft.insdel.model import InsertionDeletionTransformer
-from redraft.insdel.scores import _gain_interval, bleu, deletion_quality
+from redraft.insdel.recipes import OURS, PAPER, train
+from redraft.insdel.scores import bleu, deletion_quality, gain_interval, tune_end_penalty
 from redraft.insdel.targets import outside_subsequence
-from redraft.insdel.tasks import LETTERS, Pairs, make_task
+from redraft.insdel.tasks import LETTERS, Pairs, as_text, make_task
 from redraft.insdel.translator import Translator
 from redraft.training.muon import MOMENTUM, Muon
 
@@ -66,7 +66,7 @@ def test_fractions_run_from_0_to_1_along_each_side():
 @both_recipes
 def test_each_loss_reaches_only_its_own_stack(recipe):
     model = untrained(recipe).model
-    insertion, deletion = losses(model, SYMBOLS.rows(*SHIFT.valid), recipe.objective)
+    insertion, deletion = model(SYMBOLS.rows(*SHIFT.valid), recipe.objective)
     for loss, own, other in [
         (deletion, model.deleter, model.inserter),
         (insertion, model.inserter, model.deleter),
@@ -88,10 +88,15 @@ def test_skipping_padding_changes_no_loss_or_gradient(recipe, reverse_share, lay
     model.deleter.blocks[-1].feed_forward.register_forward_pre_hook(
         lambda _, inputs: tokens.append(inputs[0][..., 0].numel())
     )
-    for only_at in (recipes._only_at, lambda *_: nullcontext()):
-        monkeypatch.setattr(recipes, "_only_at", only_at)
+    skipping = Stack.forward
+
+    def whole(stack, rows, needed=None, hint=0):
+        return skipping(stack, rows, None, hint)
+
+    for forward in (skipping, whole):
+        monkeypatch.setattr(Stack, "forward", forward)
         torch.manual_seed(0)
-        nats = losses(model, rows, objective)
+        nats = model(rows, objective)
         found.append([nats, torch.autograd.grad(sum(nats).sum(), list(model.parameters()))])
     torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
     assert tokens[0] < tokens[1] / 2
@@ -106,10 +111,10 @@ def test_the_interval_of_a_gain_is_that_of_resampling_the_texts():
         return bleu(chosen[0], chosen[2]) - bleu(chosen[1], chosen[2])
 
     peer = bootstrap([range(30)], gain, n_resamples=300, method="percentile", rng=0)
-    assert _gain_interval(own, other, targets, 2000) == pytest.approx(
+    assert gain_interval(own, other, targets, 2000) == pytest.approx(
         tuple(peer.confidence_interval), abs=0.6 * peer.standard_error
     )
-    assert _gain_interval(own, own, targets, 50) == (0, 0)
+    assert gain_interval(own, own, targets, 50) == (0, 0)
 
 
 @both_recipes
@@ -274,11 +279,7 @@ def test_the_paper_recipe_trains_the_papers_model(p_adv):
     for kind in (InsertionDeletionTransformer, InsertionDeletion):
         torch.manual_seed(0)
         model = kind(PAPER.model, len(SYMBOLS), 9)
-        if kind is InsertionDeletion:
-            nats = losses(model, rows, replace(PAPER.objective, p_adv=p_adv))
-        else:
-            torch.rand(len(rows), 1)  # the draw with which `losses` chooses a side
-            nats = model(rows, PAPER.objective.temperature, p_adv)
+        nats = model(rows, replace(PAPER.objective, p_adv=p_adv))
         sum(nats).sum().backward()
         found.append([model.state_dict(), nats, [weight.grad for weight in model.parameters()]])
     torch.testing.assert_close(*found)
@@ -307,3 +308,42 @@ def test_the_deleters_auc_counts_every_pair_of_a_mistake_and_a_right_token(logit
     wins = [(a > b) + (a == b) / 2 for a in wrong for b in right]
     assert found["mistakes"] == len(wrong) > 10
     assert found["auc"] == pytest.approx(sum(wins) / len(wins), abs=1e-3)
+
+
+def test_a_penalty_in_training_changes_what_the_deleter_sees_and_nothing_else():
+    model, rows = untrained(PAPER).model, SYMBOLS.rows(*SHIFT.train.first(16))
+    model.inserter.head[1].bias.data[0] = 5  # so that every slot ends
+    widths, found = [], []
+    model.deleter.register_forward_pre_hook(lambda _, given: widths.append((given[0] > 0).sum()))
+    for penalty in (0, 10):
+        torch.manual_seed(0)
+        found.append(model(rows, replace(PAPER.objective, end_penalty=penalty))[0])
+    assert torch.equal(*found) and widths[1] >= widths[0] + len(rows)
+
+
+def test_bleu_with_several_references_is_sacrebleus():
+    from sacrebleu.metrics import BLEU
+
+    rng = np.random.RandomState(0)
+    outputs, *sides = (
+        [" ".join(rng.choice(list("ab"), rng.randint(4, 12))) for _ in range(30)] for _ in range(4)
+    )
+    peer = BLEU(tokenize="none").corpus_score(outputs, sides).score
+    assert bleu(outputs, list(map(list, zip(*sides, strict=True)))) == pytest.approx(peer)
+
+
+@pytest.mark.parametrize("task", ["shift", "caesar"])
+def test_the_tasks_with_spaces_have_the_same_examples(task):
+    letters, spaced = make_task(task).test, make_task(f"{task}-characters").test
+    assert [list(map(as_text, side)) for side in spaced] == list(letters)
+    assert spaced.sources[0].split()[1::2] == ["▁"] * letters.sources[0].count(" ")
+
+
+def test_with_spaces_the_penalty_is_tuned_in_tenths_for_the_texts_bleu():
+    def translate(sources, deletion, end_penalty):
+        """Only 0.7 keeps the words apart. 0.2 would have the better BLEU by symbols."""
+        texts = {0.7: "a ▁ ▁ b ▁ ▁ c ▁ ▁ d ▁ ▁ e", 0.2: "a ▁ b ▁ c ▁ d ▁ e e"}
+        return [texts.get(end_penalty, "a ▁ b ▁ c ▁ d ▁ e f")]
+
+    valid = Pairs(["x"], ["a ▁ b ▁ c ▁ d ▁ e"])
+    assert tune_end_penalty(Mock(translate=translate), valid, False, spaced=True) == (0.7, 100)

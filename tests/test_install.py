@@ -23,7 +23,7 @@ def test_the_wheel_runs_a_notebook_outside_the_checkout(home):
     assert where == str(home / "site" / "redraft" / "course" / "data" / "weights")
     assert sorted(os.listdir(where)) == sorted(os.listdir(ROOT / "data" / "weights"))
 
-    assert (home / "site/redraft/kit/site/conf.py").exists()
+    assert (home / "site/redraft/teaching/site/conf.py").exists()
     run("-m", "redraft", "init", "course")
     course = home / "course"
     for folder in ("notebooks", "docs", "figures/laptop"):
@@ -53,4 +53,11 @@ def test_init_restores_what_is_missing_and_keeps_what_was_edited(redraft, home, 
     assert redraft("init", home / "course") == 0
     assert edited.read_text() == "my work" and f"kept {edited}" in capsys.readouterr().out
     assert removed.read_bytes() == (ROOT / "notebooks" / removed.name).read_bytes()
+    (home / "course/runs/mine").mkdir()
+    (home / "course/runs/mine/train.txt").write_text("private")
+    for ignored in ((home / "course/.gitignore").read_text(), "only-this"):  # ours, and a user's
+        (home / "course/.gitignore").write_text(ignored)
+        subprocess.run(["git", "init", "-q"], cwd=home / "course", check=True)
+        added = subprocess.check_output(["git", "add", "-n", "."], cwd=home / "course", text=True)
+        assert "notebooks/" in added and "runs/" not in added
     assert "is a file" in redraft("init", edited)

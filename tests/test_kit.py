@@ -12,16 +12,16 @@ import nbformat
 import pandas as pd
 import pytest
 import torch
-from conftest import ROOT
+from conftest import ROOT, weights_of
 
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
-from redraft.experiments import perplexity
-from redraft.experiments.perplexity import TABLE1
 from redraft.kit import models
 from redraft.kit.downloads import fetch_member
 from redraft.kit.run import Run
 from redraft.neighbors.pairs import PairConfig
+from redraft.results import perplexity, scoring
+from redraft.results.perplexity import TABLE1
 
 
 def test_run_names_and_folders(corpus_file, home):
@@ -39,7 +39,7 @@ def test_the_cache_follows_settings_and_content(corpus_file, home):
     run = Run("smoke", copy)
 
     def key(*changes, name="editor-kappa0"):
-        return run.cache.path(name, models.model_inputs(run.changed(*changes), name))
+        return run.cache.path(name, models.model_key(run.changed(*changes), name))
 
     original = key()
     assert original == key("nlm.steps=7", "threads=1", "kappa25.noise.epsilon=1")
@@ -60,17 +60,17 @@ def test_sampled_targets_keep_their_whole_neighbourhoods(corpus_file):
     targets = {target for target, _ in weights(part)}
     assert 20 < len(targets) <= 30 and len(part.prototype_pairs) < len(whole.prototype_pairs) / 2
     assert weights(part) == {pair: w for pair, w in weights(whole).items() if pair[0] in targets}
-    assert len({models.weights_path(run, "editor-kappa0") for run in (whole, part)}) == 2
+    assert len({models.entry(run, "editor-kappa0").finished(run) for run in (whole, part)}) == 2
 
 
 def test_an_nlm_is_never_worse_than_its_warm_start(corpus_file):
     run = Run("smoke", corpus_file, ["nlm.learning_rate=5", "nlm.steps=2"])
-    warm, nlm = (perplexity.token_scores(run, name, "valid") for name in ("warm-start", "nlm"))
+    warm, nlm = (scoring.token_scores(run, name, "valid") for name in ("warm-start", "nlm"))
     assert models.trained(run, "nlm").curve.valid.min() > -warm.mean() >= -nlm.mean()
 
 
 def test_weights_with_another_vocabulary_are_refused(corpus_file):
-    path = models.weights_path(Run("smoke", corpus_file), "nlm")
+    path = weights_of(Run("smoke", corpus_file), "nlm")
     with pytest.raises(UserError, match="another vocabulary"):
         models.load_model(path, Vocabulary(["</s>", "<unk>", "other"]))
 
@@ -84,7 +84,14 @@ def test_the_paper_profile_trains_its_architecture(corpus_file, home):
     sizes = [(lstm.input_size, lstm.hidden_size) for lstm in editor.decoder.layers]
     assert sizes == [(300 + 128, 256), (256, 256), (256, 256)]
     assert len(editor.encoder.leftward) == 3 and editor.copy_gate is None
-    assert not torch.equal(editor.inverse_editor.word_vectors, editor.decoder.embedding)
+    assert sum(weight.numel() for weight in editor.encoder.parameters()) // 100_000 == 12
+    tables = [
+        weight for weight in editor.parameters() if weight.shape == editor.decoder.embedding.shape
+    ]
+    assert len(tables) == 2 and editor.decoder.output_vectors is editor.decoder.embedding
+    assert torch.equal(
+        editor.embed(torch.tensor([[2]]))[0, 0], editor.inverse_editor.word_vectors[2]
+    )
 
 
 def test_seeds_give_table1_a_spread(corpus_file, home):
@@ -130,10 +137,13 @@ def test_neighbors_command(redraft, home, method):
     arguments = ["neighbors", home / "a.txt", "--out", home / "o.tsv", "--method", method]
     assert redraft(*arguments) == 0
     assert (home / "o.tsv").read_text() == "0\t2\t0.111111\n3\t4\t0.000000\n"
+    assert "already exists" in redraft(*arguments, "--queries", home / "q.txt")
+    assert (home / "o.tsv").read_text() == "0\t2\t0.111111\n3\t4\t0.000000\n"
+    (home / "o.tsv").unlink()
     assert redraft(*arguments, "--queries", home / "q.txt") == 0
     assert (home / "o.tsv").read_text() == "1\t3\t0.000000\n1\t4\t0.000000\n"
-    assert "inputs" in redraft("neighbors", home / "a.txt", "--out", home / "a.txt")
-    assert "Cannot read" in redraft("neighbors", home / "none.txt", "--out", home / "o.tsv")
+    assert "already exists" in redraft("neighbors", home / "a.txt", "--out", home / "a.txt")
+    assert "Cannot read" in redraft("neighbors", home / "none.txt", "--out", home / "p.tsv")
 
 
 def write_notebook(path, *sources):
@@ -160,14 +170,16 @@ def test_a_failed_notebook_stops_the_run_and_keeps_finished_work(redraft, corpus
 def test_a_download_is_checked(tmp_path):
     with zipfile.ZipFile(tmp_path / "v.zip", "w") as archive:
         archive.writestr("v.txt", "the 1 2\n")
-    checksum = "md5:" + hashlib.md5((tmp_path / "v.zip").read_bytes()).hexdigest()
+    checksum = ["sha256:other", "md5:" + hashlib.md5((tmp_path / "v.zip").read_bytes()).hexdigest()]
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v.zip"
         try:
-            with pytest.raises(UserError, match="Download it yourself to .*v.zip"):
-                fetch_member(url, "md5:" + "0" * 32, "v.txt", tmp_path / "cache")
+            with pytest.raises(UserError, match="Download it yourself to .*v.zip.none"):
+                fetch_member(f"{url}.none", checksum, "v.txt", tmp_path / "cache")
+            with pytest.raises(UserError, match="v.zip is not the archive"):
+                fetch_member(url, checksum[:1], "v.txt", tmp_path / "cache")
             fetched = fetch_member(url, checksum, "v.txt", tmp_path / "cache")
         finally:
             server.shutdown()

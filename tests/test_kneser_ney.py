@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from redraft.baselines import kneser_ney
 from redraft.errors import UserError
-from redraft.experiments.perplexity import token_scores
 from redraft.kit.run import Run
+from redraft.results.scoring import kn5_scores
 
 kenlm = pytest.importorskip("kenlm")
 
@@ -77,24 +77,19 @@ def test_bad_sentences_are_refused(lines):
 
 
 @pytest.mark.parametrize("order", [2, 5])
-def test_every_scorer_agrees_with_kenlm(tmp_path, monkeypatch, order):
+def test_our_scorer_agrees_with_kenlm(tmp_path, order):
     lines = (REFERENCE / "kn5-scores.tsv").read_text().splitlines()[1:]
     sentences = [[], *(line.split("\t")[1].split() for line in lines)]
     model = kneser_ney.estimate(TRAIN, order)
     model.write_arpa(tmp_path / "m.arpa")
     expected = kneser_ney.token_log_probs(tmp_path / "m.arpa", sentences)
     assert model.token_log_probs(sentences) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_paper_profile_scores_without_kenlm_as_it_would(home, monkeypatch):
+    run = Run("paper", REFERENCE / "corpus-1")
+    train, test = ([list(map(str, s)) for s in run.corpus.sentences(k)] for k in ("train", "test"))
+    kneser_ney.estimate(train).write_arpa(home / "m.arpa")
+    expected = kneser_ney.token_log_probs(home / "m.arpa", test)
     monkeypatch.setitem(sys.modules, "kenlm", None)
-    found = kneser_ney.token_log_probs(tmp_path / "m.arpa", sentences)
-    assert not kneser_ney.has_kenlm() and found == pytest.approx(expected, abs=1e-5)
-
-
-def test_a_run_scores_alike_without_kenlm_and_paper_insists_on_it(home, monkeypatch):
-    def scores(profile, folder):
-        return token_scores(Run(profile, REFERENCE / "corpus-1", out=home / folder), "kn5", "test")
-
-    expected = scores("smoke", "with")
-    monkeypatch.setitem(sys.modules, "kenlm", None)
-    assert scores("smoke", "without") == pytest.approx(expected, abs=1e-5)
-    with pytest.raises(UserError, match="pip install kenlm"):
-        scores("paper", "without")
+    assert kn5_scores(run, "test") == pytest.approx(expected, abs=1e-5)

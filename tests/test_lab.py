@@ -14,7 +14,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from redraft.progress import WIDGET
 
 CELLS = [
-    "import os, time\nfrom redraft.figures import widgets\nfrom redraft.progress import progress",
+    "import os, time\nfrom redraft.teaching import widgets\nfrom redraft.progress import progress",
     # It counts until the test has seen its bar, which a busy machine could otherwise miss.
     "for _ in progress(range(9999), 'Counting'):\n    time.sleep(0.1)\n"
     "    if os.path.exists('seen'):\n        break",

@@ -22,12 +22,12 @@ from redraft.corpus.prepared import SPLITS, Corpus
 from redraft.corpus.read import read_documents
 from redraft.corpus.sentences import Sentences
 from redraft.errors import UserError
-from redraft.experiments.ratings import read_ratings
 from redraft.kit import entries, models
 from redraft.kit.paths import WEIGHTS
 from redraft.kit.run import Run
 from redraft.neighbors import exact
 from redraft.neighbors.search import search
+from redraft.results.ratings import read_ratings
 from redraft.training.checkpoint import load_checkpoint
 
 CASES = REFERENCE / "cases"
@@ -84,7 +84,6 @@ def test_parquet_arrow_and_markdown(home):
     [
         ("gutenberg.txt", "--paragraphs"),
         ("zh.txt", "no spaces between its words"),
-        ("cp.txt --encoding latin-1", "cp1252"),
         ("excel_tab_delimited.txt", "--text-column"),
     ],
 )
@@ -181,7 +180,7 @@ def test_any_table_reads_back_whole_or_is_refused(
 )
 def test_any_json_reads_back_whole(tmp_path_factory, texts, indent, as_array):
     records = [{"id": 0}, *({"text": each} for each in texts)]
-    values = [records] if as_array else records
+    values, indent = ([records], indent) if as_array else (records, None)
     path = tmp_path_factory.getbasetemp() / "records.json.gz"
     path.write_bytes(
         gzip.compress("\n".join(json.dumps(v, indent=indent) for v in values).encode())
@@ -273,7 +272,9 @@ def test_an_editor_is_validated_on_a_bounded_number_of_pairs(corpus_file, monkey
     run = Run("smoke", corpus_file)
     everything = len(run.neighbors("valid"))
     monkeypatch.setattr(entries, "_EDITOR_VALID_PAIRS", everything // 5)
-    assert 0 < len(models.new_task(run, "editor-kappa0").valid_neighbors) < everything / 2
+    assert (
+        0 < len(models.entry(run, "editor-kappa0").new_task(run).valid_neighbors) < everything / 2
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

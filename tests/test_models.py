@@ -14,9 +14,9 @@ from redraft.baselines.mixture import mix, tune_weight
 from redraft.baselines.nlm import NLM, token_log_probs
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
-from redraft.extensions.editor import Architecture, NeuralEditor
 from redraft.neighbors.exact import exact_join
 from redraft.neighbors.pairs import EditPairs, PairConfig
+from redraft.prototype.copying import Architecture, NeuralEditor
 from redraft.prototype.generation import EditWriter
 from redraft.prototype.likelihood import PairScores, estimate, score_pairs
 from redraft.prototype.model import Editor, Noise, sample_prior
@@ -147,7 +147,7 @@ def test_gradients_are_finite_when_f_is_zero(architecture, kappa):
     assert not editor.inverse_editor(prototypes, targets)[:2].any()
     scored = editor(prototypes, targets)
     (scored.log_prob - scored.log_ratio).sum().backward()
-    assert all(weight.grad.isfinite().all() for weight in editor.parameters())
+    assert all(weight.grad.isfinite().all() for weight in editor.parameters() if weight.numel())
 
 
 @torch.no_grad()
@@ -233,4 +233,4 @@ def test_cuda_agrees_with_the_cpu(architecture):
     on_gpu = editor.decode(editor.encode(prototype.cuda()), z.cuda(), target.cuda()).log_prob
     assert torch.allclose(on_gpu.cpu(), on_cpu, atol=1e-2)
     editor.train()(prototype.cuda(), target.cuda()).log_prob.sum().backward()
-    assert all(weight.grad.isfinite().all() for weight in editor.parameters())
+    assert all(weight.grad.isfinite().all() for weight in editor.parameters() if weight.numel())

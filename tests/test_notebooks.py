@@ -1,9 +1,7 @@
 """What strict nbval cannot see: unexecuted cells, leaked paths, other profiles and plotted data."""
 
-import gzip
 import json
 import re
-import shutil
 import subprocess
 import sys
 
@@ -11,13 +9,13 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import REFERENCE, ROOT
-from test_kit import write_notebook
+from conftest import ROOT
 
-from redraft.experiments.perplexity import TABLE1
-from redraft.figures import widgets
+from redraft import __version__
 from redraft.kit.run import Run
-from redraft.kit.runner import run_notebooks
+from redraft.results.perplexity import TABLE1
+from redraft.teaching import widgets
+from redraft.teaching.runner import run_notebooks
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 SYMBOLS = {"p_edit"}  # of the formulas, and no column's name
@@ -31,6 +29,7 @@ def test_committed_notebooks_are_executed_and_clean(path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert [cell.metadata.get("tags") for cell in code].count(["parameters"]) == 1
+    assert notebook.metadata.redraft.version == __version__
     assert not any({"papermill", "execution"} & cell.metadata.keys() for cell in notebook.cells)
 
     outputs = [output for cell in code for output in cell.outputs]
@@ -88,11 +87,14 @@ def check_results(folder):
 def check_insertion_results(folder):
     gains = pd.read_csv(folder / "deletion_gain.csv", index_col=["task", "recipe"])
     for number, task, theirs in ((2, "shift", [70.15, 91.49]), (3, "caesar", [35.55, 37.57])):
-        table = pd.read_csv(folder / f"ruis_table{number}.csv", index_col=["recipe", "model"])
-        assert table.paper.tolist() == theirs * 2 and (table.seeds > 1).all()
-        for recipe in ("paper", "ours"):
-            gain = table.bleu[recipe, "insertion-deletion"] - table.bleu[recipe, "insertion"]
-            assert gains.gain[task, recipe] == pytest.approx(gain, abs=1e-3)
+        table = pd.read_csv(
+            folder / f"ruis_table{number}.csv",
+        )
+        assert table.paper.tolist() == theirs * 4 and (table.seeds > 1).all()
+        assert table.tokens.tolist() == ["characters"] * 4 + ["letters"] * 4
+        for (tokens, recipe), rows in table.groupby(["tokens", "recipe"]):
+            name = task if tokens == "letters" else f"{task}-characters"
+            assert gains.gain[name, recipe] == pytest.approx(rows.bleu.diff().iloc[1], abs=1e-3)
 
     step = pd.read_csv(folder / "ruis_figure1.csv", index_col="stage").fillna("")
     assert (step.iloc[0] + step.iloc[1]).equals(step.iloc[2])
@@ -105,30 +107,24 @@ def check_insertion_results(folder):
 
 def test_every_notebook_runs_on_a_users_corpus_and_saves_none_of_its_text(home, corpus_file):
     run, folder = Run("smoke", corpus_file, out=home / "out"), home / "out" / "figures"
-    run_notebooks(run, [])
+    run_notebooks(run, NOTEBOOKS)
     check_results(folder)
     check_insertion_results(folder)
     record = json.loads((folder / "run.json").read_text())
     assert list(record["minutes"]) == [path.stem for path in NOTEBOOKS]
     written = "".join(path.read_text() for path in folder.iterdir() if path.suffix != ".png")
     assert not re.search(r"\b(soup|bread|tea|music)\b", written)
-
-    # The first release's notebooks run too. They come second, to find the cache full.
-    released = json.loads(gzip.decompress((REFERENCE / "notebooks-1.json.gz").read_bytes()))
-    for stem, cells in released.items():
-        write_notebook(home / "notebooks" / f"{stem}.ipynb", *cells)
-    shutil.rmtree(folder)
-    run_notebooks(run, [])
-    assert "redraft.report" in (run.folder / "07_perplexity.ipynb").read_text("utf-8")
-    check_results(folder)
-    check_insertion_results(folder)
+    card = pd.read_csv(folder / "own_scorecard.csv").query("corpus == 'cafe.txt'")
+    assert len(card) > 8 and set(card.verdict) == {"not tested"} and record["undertrained"]
 
 
 @pytest.mark.parametrize("run", ["lesson", "laptop"])
 def test_committed_results_are_consistent(run):
     check_results(ROOT / "figures" / run)
     step = pd.read_csv(ROOT / "figures" / run / "ruis_table1.csv", index_col="stage").fillna("")
-    assert "uu" in "".join(step.loc["deletion input"]) and "uu" not in "".join(step.loc["output"])
+    before, after = ("".join(step.loc[s]).split("[SEP]")[1] for s in ("deletion input", "output"))
+    (doubled,) = {letter for letter in before if letter.isalpha() and before.count(letter) == 2}
+    assert after.count(doubled) == 1 and "▁" in after
     check_insertion_results(ROOT / "figures" / run)
 
 

@@ -1,6 +1,7 @@
 """The site of `redraft html`, as files and in a browser with no network."""
 
 import re
+import shutil
 from contextlib import contextmanager
 
 import nbformat
@@ -8,7 +9,8 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
-from redraft.kit.pages import MARK, write_pages
+from redraft.teaching import pages
+from redraft.teaching.pages import MARK, write_site
 
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 PHONE, DESK = 390, 1280
@@ -19,7 +21,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REDRAFT_HOME", str(folder))
-        write_pages(folder / "pages")
+        write_site(folder / "pages", student=False)
     return folder / "pages"
 
 
@@ -89,10 +91,11 @@ def test_the_teachers_steps_publish_no_solution_and_no_lesson_held_back(
     for held_back in [*sorted(course.glob("notebooks/*"))[3:], *course.glob("docs/[a-s]*")]:
         held_back.unlink()
 
-    # A folder as the first release left it, with a page that is now held back.
+    # A folder as version 0.1 left it, with a page that is now held back.
     (pages / "notebooks").mkdir(parents=True)
     for name in (MARK, "CNAME", "notebooks/14_scorecard.html"):
         (pages / name).touch()
+    (pages / MARK).write_text("notebooks/14_scorecard.html")
     assert redraft(*html[1:]) == 0
     assert "the student edition, with no solutions" in capsys.readouterr().out
     assert len(list(pages.glob("notebooks/*.html"))) == 3
@@ -202,3 +205,24 @@ def test_a_widget_leaves_a_still_picture_and_the_notebook(browser, site, stem):
         assert page.locator(".cell:has(+ .still) .cell_output").bounding_box()["height"] > 50
         linked = site / "notebooks" / page.locator(".still a").get_attribute("href")
         assert nbformat.read(linked, 4) == nbformat.read(ROOT / "notebooks" / linked.name, 4)
+
+
+def test_a_new_build_keeps_what_somebody_added_or_changed(home, capsys):
+    def build(**files):
+        for name, text in files.items():
+            (home / "built").mkdir(exist_ok=True)
+            (home / "built" / name).write_text(text)
+        pages._replace(home / "site", home / "built")
+        shutil.rmtree(home / "built")
+        return {path.name: path.read_text() for path in (home / "site").glob("[!.]*")}
+
+    build(same="1", edited="1", gone="1")
+    for name in ("edited", "added"):
+        (home / "site" / name).write_text("mine")
+    for _ in range(2):
+        assert build(same="2", edited="2", added="2") == {
+            "same": "2",
+            "edited": "mine",
+            "added": "mine",
+        }
+        assert capsys.readouterr().err.count("kept ") == 2

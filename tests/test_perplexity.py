@@ -1,15 +1,11 @@
-import runpy
-import sys
-
 import numpy as np
-import pandas as pd
 import pytest
-from conftest import ROOT
-from scipy import optimize, stats
+from conftest import from_notebook
+from scipy import stats
 
-from redraft.experiments import perplexity
-from redraft.experiments.perplexity import TABLE1, Row, Scores, compare, perplexity_table
 from redraft.kit.run import Run
+from redraft.results import scoring
+from redraft.results.perplexity import TABLE1, Row, Scores, perplexity_table
 
 
 def two_sentences(memorized):
@@ -56,99 +52,19 @@ def test_the_interval_resamples_documents_as_scipy_does():
     assert ours == pytest.approx(tuple(theirs), abs=0.001)
 
 
-@pytest.fixture
-def variants(redraft, corpus_file):
-    def evaluated(distance):
-        settings = [f"neighbors.max_distance={distance}", "evaluation.test_sentences=6"]
-        settings += ["evaluation.valid_sentences=12", "editor.steps=20"]
-        flags = ["--profile", "smoke", "--corpus", corpus_file]
-        flags += [word for each in settings for word in ("--set", each)]
-        assert redraft("evaluate", "editor-variants", *flags) == 0
-        run = Run("smoke", corpus_file, settings)
-        return run, pd.read_csv(run.figures / "editor_variants.csv", index_col="model")
+@pytest.mark.parametrize("term", ["the length's KL", "the direction's KL", "either KL", "1/|X|"])
+def test_a_term_that_appendix_2_leaves_out_is_that_term_and_no_longer_a_bound(corpus_file, term):
+    run = Run("smoke", corpus_file, ["warm_start.steps=0", "editor.steps=1"])
+    prototypes, near = run.corpus.prototypes, run.neighbors("test")
+    *_, accounts = from_notebook(
+        "A2", "SPLITS", "summed", "accounts", run=run, prototypes=prototypes
+    )
+    pairs = [scoring.pair_scores(run, "editor-kappa100", split, 1) for split in ("valid", "test")]
+    rows = {label: rest for label, *rest in accounts(run.settings.kappa100.noise, pairs)}
+    is_bound, (_, found) = rows[f"one-sample, without {term}"]
 
-    return evaluated
-
-
-def test_the_variants_share_one_editor_and_start_from_table_1(variants, capsys):
-    run, table = variants(0.5)
-    assert "over NLM+KN5" in capsys.readouterr().out
-    assert len(list(run.cache.folder.glob("*editor-*.safetensors"))) == 1
-    rows = {name: TABLE1[name] for name in table.index[:3]}
-    assert list(table.perplexity[:3]) == pytest.approx(list(compare(run, rows).perplexity), 1e-4)
-    assert list(table.max_distance[2:]) == [0.5, 0.6, 0.5, 0.6]
-    assert table.mean_neighbors.iloc[3] > table.mean_neighbors.iloc[2]
-
-
-def test_the_widest_neighbourhood_sums_over_every_prototype_that_shares_a_word(variants):
-    run, table = variants(0.95)
-    targets, prototypes = run.held_out["test"].sentences, run.corpus.prototypes.sentences
-    sharing = [sum(bool({*target} & {*each}) for each in prototypes) for target in targets]
-    assert table.max_distance.iloc[-1] == 1
-    assert table.mean_neighbors.iloc[-1] == pytest.approx(np.mean(sharing), abs=1e-3)
-
-
-@pytest.fixture
-def mix_runs(monkeypatch):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["mix_runs.py", *arguments])
-        runpy.run_path(str(ROOT / "scripts" / "mix_runs.py"), run_name="__main__")
-
-    return call
-
-
-@pytest.fixture
-def named_run(redraft, corpus_file):
-    def make(name, *settings):
-        flags = ["--profile", "smoke", "--corpus", corpus_file, "--name", name]
-        flags += [word for each in settings for word in ("--set", each)]
-        assert redraft("train", "nlm", *flags) == 0
-        return Run(name=name)
-
-    return make
-
-
-def test_one_runs_nlm_is_mixed_with_the_models_of_another(named_run, mix_runs):
-    # The other run is the stronger, or its models would get no weight and go unchecked.
-    narrow, wide = named_run("narrow", "model.hidden=12", "seed=1"), named_run("wide")
-    mix_runs("narrow", "wide")
-    table = pd.read_csv(narrow.figures / "mixed_runs.csv", index_col="model")
-
-    def mixture(score, other):
-        def loss(weight, split):
-            own = perplexity.scores(narrow, split, ["nlm"])
-            borrowed = perplexity.scores(wide, split, ["nlm", "editor-kappa0"])
-            both = np.exp(np.array([score(own, "nlm"), score(borrowed, other)], float))
-            return -np.log([weight, 1 - weight] @ both).sum() / own.token_counts.sum()
-
-        weight = optimize.minimize_scalar(loss, bounds=(0, 1), args=("valid",)).x
-        return np.exp([loss(weight, "test"), loss(0.1, "test")])
-
-    editor = table.loc["NeuralEditor(kappa=0) of the other run"]
-    tuned, fixed = mixture(Scores.of, "editor-kappa0/importance")
-    assert editor["perplexity"] == pytest.approx(tuned, 1e-3)
-    assert editor["perplexity_p0.1"] == pytest.approx(fixed, 1e-4)
-    control, _ = mixture(lambda scores, name: scores.by_token[name], "nlm")
-    assert table.perplexity["NLM+NLM"] == pytest.approx(control, 1e-3)
-    assert control < 0.99 * table.perplexity["NLM"]
-    assert editor.ratio_to_nlm_nlm == pytest.approx(tuned / control, 1e-3)
-    assert set(table.other_run) == {wide.flags()}
-
-
-@pytest.mark.parametrize(
-    ("settings", "cause"),
-    [
-        (["editor.steps=3"], "have the same NLM"),
-        (["seed=1", "evaluation.test_sentences=5"], "do not score the same sentences"),
-    ],
-)
-def test_runs_that_give_no_fair_mixture_are_refused(named_run, mix_runs, settings, cause):
-    named_run("first"), named_run("second", *settings)
-    with pytest.raises(SystemExit, match=f"first and second {cause}"):
-        mix_runs("first", "second")
-
-
-@pytest.mark.parametrize("name", ["lesson", "mistyped"])
-def test_the_reference_weights_are_not_mixed(mix_runs, name):
-    with pytest.raises(SystemExit, match=f"{name} is no run that trains its models"):
-        mix_runs(name, name)
+    kl, length = pairs[1].kl[0], np.log(10)
+    left_out = {"the length's KL": length, "the direction's KL": kl - length, "either KL": kl}
+    terms = pairs[1].log_prob[0] - kl + left_out.get(term, np.log(prototypes.total))
+    expected = near.sum(prototypes.prior[near.matches] * np.exp(terms))
+    assert np.exp(found) == pytest.approx(expected, rel=1e-4) and not is_bound

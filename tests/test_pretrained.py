@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
-from redraft.experiments import pretrained
+from redraft.results import judges
 
 VOCABULARY = Vocabulary(["</s>", "<unk>", "i", "do", "n't", "like", "tea", "."])
 SENTENCES = Sentences.of([[2, 3, 4, 5, 6, 7], [6], [2, 5, 1], [6, 7], [6]])
@@ -38,7 +38,7 @@ def test_fluency_is_the_language_models_own_loss(home):
     rows = [tokens(f"<s>{text}\n") for text in WRITTEN]
     expected = [-model(row, labels=row).loss.item() for row in rows]
     expected[2] = np.nan
-    found = pretrained.FluencyJudge(VOCABULARY, str(home))(SENTENCES)
+    found = judges.FluencyJudge(VOCABULARY, str(home))(SENTENCES)
     assert found == pytest.approx(expected, abs=1e-5, nan_ok=True)
 
 
@@ -48,7 +48,7 @@ def test_similarity_is_the_cosine_of_mean_states_with_no_padding(home):
     model = transformers.BertModel(transformers.BertConfig(**sizes, initializer_range=0.5))
     tokens = saved(model, home)
     means = torch.cat([model(tokens(text)).last_hidden_state.mean(1) for text in WRITTEN])
-    judge = pretrained.SimilarityJudge(VOCABULARY, str(home))
+    judge = judges.SimilarityJudge(VOCABULARY, str(home))
     expected = torch.cosine_similarity(means, means.flip(0)).numpy()
     for _ in range(2):  # the second time from memory
         assert judge(SENTENCES, SENTENCES.take(range(4, -1, -1))) == pytest.approx(
@@ -57,16 +57,16 @@ def test_similarity_is_the_cosine_of_mean_states_with_no_padding(home):
 
 
 def test_a_judge_that_fails_known_cases_is_refused():
-    assert pretrained.share_right(np.array([2, 1, 0, 5, np.nan]), np.ones(5)) == 2.5 / 4
-    pretrained.require_right(pd.Series({"shuffled": 0.8}))
+    assert judges.share_right(np.array([2, 1, 0, 5, np.nan]), np.ones(5)) == 2.5 / 4
+    judges.require_right(pd.Series({"shuffled": 0.8}))
     with pytest.raises(UserError, match="wrongly: cut, none"):
-        pretrained.require_right(pd.Series({"shuffled": 0.9, "cut": 0.79, "none": np.nan}))
+        judges.require_right(pd.Series({"shuffled": 0.9, "cut": 0.79, "none": np.nan}))
 
 
 def test_without_the_extra_the_message_says_so(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(UserError, match="the extra `judges`"):
-        pretrained.FluencyJudge(VOCABULARY)
+        judges.FluencyJudge(VOCABULARY)
 
 
 def test_the_committed_figures_say_who_judged_them():

@@ -7,8 +7,9 @@ from conftest import ROOT
 from markdown_it import MarkdownIt
 from matplotlib.text import Text
 
-from redraft.figures import printing, tables
-from redraft.figures.style import _font_sizes, use_style
+from redraft.results import tables
+from redraft.results.figures import printing
+from redraft.results.figures.style import font_sizes, use_style
 
 PICTURES = {path.stem: path for path in sorted(ROOT.glob("figures/*/*.png"))}
 HOSTILE = ["[a] & b_c 5% $x$ #1", r"\input{x} ~ ^ | <b>*y*</b>", "* two\nlines", "'=1+1", "κ ≥ 2"]
@@ -17,7 +18,7 @@ HOSTILE = ["[a] & b_c 5% $x$ #1", r"\input{x} ~ ^ | <b>*y*</b>", "* two\nlines",
 @pytest.mark.parametrize("stem", PICTURES)
 def test_every_figure_is_legible_in_a_column(stem):
     use_style()
-    with plt.rc_context(_font_sizes(printing._PRINT_POINTS)):
+    with plt.rc_context(font_sizes(printing._PRINT_POINTS)):
         figure = printing._drawn(stem, PICTURES[stem].with_suffix(".csv"), 3.3)
         figure.draw_without_rendering()
         inked = figure.get_tightbbox()
@@ -66,20 +67,20 @@ def test_table_1_has_readable_names_and_intervals(redraft, capsys):
 def test_every_committed_table_prints_a_line_for_each_row():
     for path in ROOT.glob("figures/lesson/*.csv"):
         if (rows := len(pd.read_csv(path))) < 100:
-            shown = tables._readable(path.stem, path)
-            assert len(tables._as_markdown(shown).splitlines()) == rows + 2
-            assert len((latex := tables._as_latex(shown)).splitlines()) == rows + 6
+            shown = tables.printable(path.stem, path)
+            assert len(tables.as_markdown(shown).splitlines()) == rows + 2
+            assert len((latex := tables.as_latex(shown)).splitlines()) == rows + 6
             assert latex.isascii(), path.stem
 
 
 def test_a_users_text_stays_text(home):
     pd.DataFrame({"sentence": HOSTILE}).to_csv(home / "t.csv", index=False)
-    shown = tables._readable("t", home / "t.csv")
-    tokens = MarkdownIt().enable("table").parse(tables._as_markdown(shown))
+    shown = tables.printable("t", home / "t.csv")
+    tokens = MarkdownIt().enable("table").parse(tables.as_markdown(shown))
     cells = [token.children for token in tokens if token.type == "inline"][1:]
     assert {part.type for cell in cells for part in cell} == {"text"}
     wanted = [each.replace("\n", " ").removeprefix("'") for each in HOSTILE]
     assert ["".join(part.content for part in cell) for cell in cells] == wanted
-    first, second, third, *_ = tables._as_latex(shown).splitlines()[4:]
+    first, second, third, *_ = tables.as_latex(shown).splitlines()[4:]
     assert first == r"{}[a] \& b\_c 5\% \$x\$ \#1 \\" and third.startswith("{}* two lines")
     assert second.startswith(r"{\textbackslash}input\{x\}")

@@ -5,21 +5,21 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import REFERENCE
+from conftest import REFERENCE, from_notebook
 from hypothesis import given
 from hypothesis import strategies as st
 
 from redraft.errors import UserError
-from redraft.experiments import ratings
-from redraft.experiments.ratings import (
+from redraft.kit.run import Run
+from redraft.results import ratings
+from redraft.results.figures import guu
+from redraft.results.ratings import (
     SCALES,
     collect_ratings,
     export,
     krippendorff_alpha,
     read_ratings,
 )
-from redraft.figures import guu
-from redraft.kit.run import Run
 
 SENTENCES = ["=1+1", "+ more", "- less ; fine", '@you said " hi , café "', "<unk> $ 5", "plain"]
 ITEMS = pd.DataFrame({"system": ["NLM", "Synonyms"] * 3, "temperature": 0.5, "sentence": SENTENCES})
@@ -126,7 +126,7 @@ def test_figure_4_comes_from_the_ratings(home):
     shutil.copy(folder / "a.csv", folder / "b.csv")
 
     sweep = items.drop_duplicates().assign(entropy=5.0, grammaticality=0.5, plausibility=0.5)
-    rated = ratings.rated_sweep(sweep, collect_ratings(run, "quality", items))
+    rated = from_notebook("08", "rated_sweep")[0](sweep, collect_ratings(run, "quality", items))
     assert rated[["grammaticality", "plausibility"]].to_numpy().tolist() == [[1, 2], [3, 3]]
     assert "proxy" not in guu.figure4(rated).get_suptitle()
     assert "automatic proxy" in guu.figure4(sweep.assign(source=ratings.PROXY)).get_suptitle()
@@ -140,7 +140,7 @@ def test_figure_5_comes_from_the_ratings(home):
     sheet["similarity"] = sheet.second.map({"b": 1, "c": 1, "d": 3}).fillna(4)
     sheet.to_csv(home / "s" / "a.csv")
     rated, answers = read_ratings("smoothness", home / "s"), SCALES["similarity"].answers
-    shares = ratings.step_shares(rated, answers, ratings.PEOPLE)
+    shares = from_notebook("09", "step_shares")[0](rated, answers, ratings.PEOPLE)
     assert shares.share.tolist() == [0.25, 0, 0.25, 0, 0.5]
     assert "people" in guu.figure5(shares).axes[0].get_title()
 

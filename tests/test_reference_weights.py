@@ -23,14 +23,14 @@ def test_they_are_what_the_laptop_profile_makes(name):
     tensors, record = load_checkpoint(WEIGHTS / f"{name}.safetensors")
     model, laptop = load(name).model, Run("laptop")
     assert {tensor.dtype for tensor in tensors.values()} == {torch.float16}
-    assert Schedule(**record["schedule"]) == models.schedule_of(laptop, name)
+    assert Schedule(**record["schedule"]) == models.entry(laptop, name).schedule_of(laptop)
     if name != "nlm-control":
         assert record["warm_start_curve"][-1]["step"] == Settings().warm_start.steps
     assert record["vocabulary"] == load("nlm").record["vocabulary"]
     assert record["corpus"]["default_corpus"]
     if name in EDITORS:
         assert model.architecture == Settings().model
-        assert model.noise == models.recipe_of(laptop, name).noise
+        assert model.noise == models.entry(laptop, name).recipe_of(laptop).noise
 
 
 @pytest.mark.parametrize("name", ["editor-kappa0", "editor-kappa25"])

@@ -9,11 +9,11 @@ from unittest.mock import patch
 import pandas as pd
 import pytest
 import torch
-from conftest import REFERENCE, ROOT
+from conftest import REFERENCE, ROOT, weights_of
 
+from redraft import load
 from redraft.baselines.nlm import NLM
 from redraft.errors import UserError
-from redraft.experiments import letters, perplexity
 from redraft.insdel.tasks import (
     SYNTHETIC_TASKS,
     Pairs,
@@ -27,6 +27,7 @@ from redraft.kit.entries import BaselineEntry, EditorEntry
 from redraft.kit.models import register
 from redraft.kit.run import Run
 from redraft.prototype.model import Editor, InverseEditor
+from redraft.results import bleu_tables, perplexity
 from redraft.training.checkpoint import load_checkpoint, save_checkpoint
 
 PAGE = (ROOT / "docs" / "extending.md").read_text("utf-8")
@@ -36,7 +37,7 @@ EXAMPLES = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.S))
 @pytest.fixture(autouse=True)
 def own_registry(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    with patch.dict(models.ENTRIES), patch.dict(models._COLORS), patch.dict(SYNTHETIC_TASKS):
+    with patch.dict(models.ENTRIES), patch.dict(SYNTHETIC_TASKS):
         yield
     sys.modules.pop("my_models", None)
 
@@ -73,11 +74,11 @@ def test_a_variant_has_its_own_weights_and_a_changed_file_trains_again(corpus_fi
         (home / "my_models.py").write_text(source)
         sys.modules.pop("my_models", None)
         run = Run("smoke", corpus_file, [f"plugin={home / 'my_models.py'}", "editor.steps=2"])
-        return run, models.weights_path(run, "editor-difference")
+        return run, models.entry(run, "editor-difference").finished(run)
 
     run, path = variant(EXAMPLES)
     assert type(models.load_model(path).model.inverse_editor).__name__ == "Difference"
-    assert path != models.weights_path(run, "editor-kappa25")
+    assert path != models.entry(run, "editor-kappa25").finished(run)
     assert (
         variant(EXAMPLES)[1] == path != variant(EXAMPLES.replace("- deleted", "+ 2 * deleted"))[1]
     )
@@ -109,7 +110,7 @@ class Halved(InverseEditor):
 
 def test_a_copy_of_one_of_our_entries_is_not_taken_for_it(corpus_file):
     register(replace(models.ENTRIES["editor-kappa25"], name="a", label="A", inverse_editor=Halved))
-    path = models.weights_path(Run("smoke", corpus_file, ["editor.steps=1"]), "a")
+    path = weights_of(Run("smoke", corpus_file, ["editor.steps=1"]), "a")
     assert type(models.load_model(path).model.inverse_editor) is Halved
 
 
@@ -140,7 +141,7 @@ def test_the_papers_own_class_trains_and_is_scored(corpus_file):
 def test_a_bad_entry_is_refused(entry, message):
     with pytest.raises(UserError, match=message):
         register(entry)
-    assert set(models.ENTRIES) == models._OURS
+    assert set(models.ENTRIES) == models.BUILT_IN
 
 
 @pytest.mark.parametrize(
@@ -166,16 +167,16 @@ def test_a_task_needs_a_generator_and_its_data_decide_its_weights():
     paths = set()
     for text in ("one two", "two one"):
         register_task(SyntheticTask("copy", copying(text, "one", "two"), 0, "Copy"))
-        paths.add(models.weights_path(Run("smoke"), "insdel-copy"))
+        paths.add(weights_of(Run("smoke"), "insdel-copy"))
     assert len(paths) == 2
-    assert letters.trained(Run("smoke"), "insdel-copy").symbols.symbols == ["one", "two"]
+    assert bleu_tables.trained(Run("smoke"), "insdel-copy").symbols.symbols == ["one", "two"]
 
 
 def test_under_lesson_a_users_task_is_trained_beside_the_stored_records():
-    stored = letters.records(Run("lesson"))[0]
+    stored = bleu_tables.records(Run("lesson"))[0]
     register_task(SyntheticTask("copy", copying("a b", "a", "b"), 0, "Copy", "shift"))
     changes = "insdel.seeds=1 insdel.steps.shift_ours=2 insdel.steps.shift_paper=2"
-    scores = letters.records(Run("lesson", overrides=changes))[0]
+    scores = bleu_tables.records(Run("lesson", overrides=changes))[0]
     assert list(scores.trial) == [*stored.trial, *["insdel-copy"] * 2, *["insdel-copy-paper"] * 2]
 
 
@@ -212,12 +213,67 @@ def test_a_checkpoint_that_does_not_fit_is_refused_by_name(home, tensors, record
         models.load_model(home / "odd")
 
 
-def test_a_translator_is_not_made_from_another_kind():
-    with pytest.raises(UserError, match="'nlm', and not insertion-deletion"):
-        letters.load_translator(REFERENCE / "nlm-1.safetensors")
+PARTIAL = """
+from functools import partial
+from redraft.kit.models import BaselineEntry, register
+{gru}
+register(BaselineEntry("mine", seed=0, module={module}))
+"""
+GRU = re.search(r"from torch import nn.*?(?=\nregister)", EXAMPLES, re.S)[0]
+GRU = GRU.replace("architecture):", "architecture, layers=1):").replace(
+    "hidden, batch", "hidden, layers, batch"
+)
+TINY = [
+    "--profile=smoke",
+    f"--corpus={REFERENCE / 'corpus-1'}",
+    "--name=r",
+    "--set=nlm_control.steps=2",
+]
 
 
-def test_the_models_folders_know_nothing_of_the_rest():
-    folders = "corpus neighbors training sequence prototype insdel baselines".split()
-    for path in (p for each in folders for p in (ROOT / "lib/redraft" / each).glob("*.py")):
-        assert not re.search(r"redraft\.(kit|exten|exper|figures)", path.read_text("utf-8")), path
+def with_plugin(home, gru=GRU, module="Gru"):
+    (home / "my_models.py").write_text(PARTIAL.format(gru=gru, module=module))
+    sys.modules.pop("my_models", None)
+    return [*TINY, f"--set=plugin={home / 'my_models.py'}"]
+
+
+@pytest.mark.parametrize("module", ["Gru", "partial(Gru, layers=2)", "lambda *given: Gru(*given)"])
+def test_an_edited_class_is_trained_again_and_served(redraft, home, capsys, module):
+    found = []
+    for gru in (GRU, GRU.replace("logits = ", "logits = 20 * ")):
+        assert redraft("evaluate", "mine", *with_plugin(home, gru, module)) == 0
+        printed = capsys.readouterr()
+        assert "Training mine" in printed.err
+        found.append((printed.out, load("mine", "r").model.output.weight.sum().item()))
+    assert all(old != new for old, new in zip(*found, strict=True))
+
+
+@pytest.mark.parametrize(
+    "changes, cause",
+    [
+        ({"self.embedding(before)": "self.embedding(target.clamp(min=0))"}, "shift its input"),
+        (
+            {"batch_first=True": "batch_first=True, bidirectional=True", "Linear(": "Linear(2 * "},
+            "sum to",
+        ),
+        ({"return -F": "return 0.1 - F"}, "sum to 1.105"),
+        ({"logits = ": "logits = (target > 0).sum(1)[:, None, None] * "}, "sum to"),
+    ],
+    ids=["unshifted", "both ways", "unnormalised", "knows the length"],
+)
+def test_a_baseline_that_cheats_is_refused_before_any_training(redraft, home, changes, cause):
+    gru = GRU
+    for old, new in changes.items():
+        gru = gru.replace(old, new)
+    assert cause in redraft("evaluate", "all", *with_plugin(home, gru))
+    assert not list(home.rglob("*.safetensors"))
+
+
+class Peeking(Editor):
+    def log_prob(self, memory, z, target, states=None):
+        return super().log_prob(memory, z, target, self.decoder.read(target, z)[0])
+
+
+def test_an_editor_that_cheats_is_refused_too(redraft):
+    register(EditorEntry("peeking", seed=0, module=Peeking))
+    assert "shift its input" in redraft("train", "peeking", *TINY)

@@ -11,21 +11,21 @@ from torch.nn import functional as F
 
 from redraft import load
 from redraft.baselines.nlm import NLM
-from redraft.baselines.offsets import _offset_ranks
+from redraft.baselines.offsets import offset_ranks
+from redraft.corpus.analogies import TOP, SentencePair
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import END
 from redraft.errors import UserError
-from redraft.experiments import analogy_systems
-from redraft.experiments.analogies import AnalogyTask
-from redraft.experiments.scorecard import committed_results
-from redraft.extensions import swaps
-from redraft.extensions.editor import Architecture
-from redraft.extensions.relational import _RelationalEditor
 from redraft.kit import models
-from redraft.kit.costs import _Work
+from redraft.kit.costs import Work
 from redraft.kit.run import Run
 from redraft.neighbors.graph import Neighbors
-from redraft.prototype.analogies import TOP, SentencePair
+from redraft.prototype import swaps
+from redraft.prototype.copying import Architecture
+from redraft.prototype.relational import RelationalEditor
+from redraft.results import analogy_systems
+from redraft.results.analogies import AnalogyTask
+from redraft.results.scorecard import committed_results
 from redraft.sequence.lstm import initial_vectors
 
 TINY = Architecture(hidden=8, encoder_hidden=4, attention=4, edit_dim=6, softmax_cutoffs=())
@@ -37,7 +37,7 @@ PARALLELOGRAM = np.concatenate([np.zeros((2, 22), np.float32), STEMS - TENSE, ST
 @pytest.fixture
 def editor():
     """Word 2 is a stop word, and 3 to 5 are not."""
-    model = _RelationalEditor(torch.randn(6, 5), TINY).eval().requires_grad_(False)
+    model = RelationalEditor(torch.randn(6, 5), TINY).eval().requires_grad_(False)
     model.relations[3:] = F.normalize(torch.randn(3, 6))
     return model
 
@@ -76,7 +76,7 @@ def test_the_offset_ignores_stop_words_and_order(editor):
 def test_only_neighbours_that_swap_one_known_word_are_trained_on(editor):
     sentences = Sentences.of([(3, 5), (4, 5), (5, 2, 4), (3, 4, 5), (1, 5), (5, 3)])
     graph = Neighbors(np.arange(1, 6), np.zeros(5, int), np.zeros(5), 6)
-    found = swaps._one_word_swaps(sentences, sentences, graph, editor.relations)
+    found = swaps.one_word_swaps(sentences, sentences, graph, editor.relations)
     assert found.targets.tolist() == [1, 2] and found.plain.tolist() == [True, False]
     assert found.words.tolist() == [[3, 4], [3, 4]]
 
@@ -93,7 +93,7 @@ def test_an_analogue_has_the_same_relation_and_other_words():
 def test_the_baseline_solves_a_plain_swap_across_pairs_and_nothing_else():
     nlm, example = NLM(torch.randn(42, 5), TINY), SentencePair((9,), (29,), (9, 29))
     asked = [SentencePair((2, 23), after, (2, 22)) for after in ((22, 23), (23, 22))]
-    ranks = _offset_ranks(PARALLELOGRAM, nlm, asked, [example] * 2)
+    ranks = offset_ranks(PARALLELOGRAM, nlm, asked, [example] * 2)
     assert ranks[-1].tolist() == [0, TOP]
 
 
@@ -121,10 +121,13 @@ def test_one_command_compares_them_and_the_frozen_vectors_stay_frozen(redraft, c
     table = pd.read_csv(run.figures / "analogy_systems.csv")
     assert table.system.nunique() == 4 and len(table) == 4 * 9
     frozen = models.trained(run, "editor-fasttext").model.inverse_editor.word_vectors
-    assert torch.equal(frozen, initial_vectors(run._fasttext()))
-    planned = {entry._file(run) for entry in _Work(("analogies",)).entries(run)}
+    assert torch.equal(frozen, initial_vectors(run.fasttext()))
+    planned = {entry.path(run) for entry in Work(("analogies",)).entries(run)}
     assert planned >= set(run.cache.folder.glob("*.safetensors"))
     assert sum("fasttext" in file.name for file in planned) == 4  # one for each kappa
+    assert (
+        load("editor-fasttext", run.name).model.noise.kappa == run.settings.analogies.kappa == 100
+    )
 
 
 def test_the_shipped_editor_carries_a_relation_to_other_words():
@@ -145,6 +148,10 @@ def test_the_manual_has_the_committed_means():
         committed_results("tatoeba")("analogy_systems"),
         (ROOT / "docs/analogies.md").read_text("utf-8"),
     )
-    means = analogy_systems._means(table).iloc[[1, 0, 2, 3, 4]]
+    means = (
+        table.groupby("system", sort=False)[["cross_pair_accuracy", "accuracy"]]
+        .mean()
+        .iloc[[1, 0, 2, 3, 4]]
+    )
     for column in means:
         assert " | ".join(f"{mean:.2f}" for mean in means[column]) in text

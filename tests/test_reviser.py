@@ -1,15 +1,16 @@
 import pytest
 import torch
+from conftest import from_notebook
 from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import LCSseq
 
-from redraft.experiments import two_editors
-from redraft.extensions import reviser
-from redraft.extensions.stacks import Architecture
+from redraft.insdel import reviser
 from redraft.insdel.canvas import END, PAD
+from redraft.insdel.layers import Architecture
 from redraft.insdel.targets import outside_subsequence
 from redraft.kit import models
+from redraft.kit.entries import held_out_pairs
 from redraft.kit.run import Run
 
 sentences = st.lists(st.integers(1, 7), min_size=1, max_size=8)
@@ -47,7 +48,7 @@ def test_the_loss_is_finite_whatever_the_pair(before, after):
 def test_the_reviser_learns_a_small_grammar(corpus_file):
     changes = ["reviser.steps=120", "reviser.validate_every=120", "reviser_model.width=32"]
     run = Run("smoke", corpus_file, [*changes, "reviser.batch_size=32"])
-    pairs = two_editors.held_out_pairs(run, "test")
+    pairs = held_out_pairs(run, "test")
     assert not run.corpus.prototypes.occurrences(pairs.targets).any()
     traces = reviser.traces(models.trained(run, "reviser").model, pairs, run.corpus.vocabulary)
     right = [
@@ -60,12 +61,12 @@ def test_the_reviser_learns_a_small_grammar(corpus_file):
 def test_a_restricted_editor_writes_only_the_targets_words(corpus_file, width):
     run = Run("smoke", corpus_file)
     editor, pairs = (
-        models.new_task(run, "editor-kappa100").model,
-        two_editors.held_out_pairs(run, "test"),
+        models.entry(run, "editor-kappa100").new_task(run).model,
+        held_out_pairs(run, "test"),
     )
 
     def strays(restricted):
-        written = two_editors.rewrite(editor, pairs, 1.0, restricted, width)
+        written = from_notebook("13", "rewrite")[0](editor, pairs, 1.0, restricted, width)
         return sum(len(set(a) - set(b)) for a, b in zip(written, pairs.targets, strict=True))
 
     assert strays(restricted=True) == 0

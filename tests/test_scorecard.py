@@ -7,25 +7,24 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
-from redraft.experiments.criteria import EDITOR, EDITOR_25, Results
-from redraft.experiments.ratings import PEOPLE
-from redraft.experiments.scorecard import (
+from redraft.kit.run import Run
+from redraft.results.criteria import EDITOR, EDITOR_25, Results
+from redraft.results.ratings import PEOPLE
+from redraft.results.scorecard import (
     claims,
     scorecard,
     scorecard_of,
-    verdicts,
 )
-from redraft.kit.run import Run
 
 YES, HALF, NO, UNTESTED = "reproduced", "same direction", "not reproduced", "not tested"
 LAPTOP = ROOT / "figures" / "laptop"
 CORPUS_NAMES = {"yelp": "Yelp", "billion": "news", "chitchat": "chat", "letters": "letters"}
-CORPUS_NAMES["tatoeba.txt"] = "Tatoeba"
+CORPUS_NAMES |= {"tatoeba.txt": "Tatoeba", "characters": "characters"}
 
 
 def copy_of_laptop(folder, corpus="chat", benchmark="none"):
     shutil.copytree(LAPTOP, folder, ignore=shutil.ignore_patterns("*.png"))
-    return Results(folder, corpus, "laptop", "", benchmark)
+    return Results(folder, corpus, "laptop", "--profile laptop", benchmark)
 
 
 def add_agreement(folder, study, ratings):
@@ -39,7 +38,7 @@ def row(card, words):
 
 
 NLM, TOP10 = "rival == 'NLM'", "method == 'edit top-10'"
-PAPER_CAESAR = "recipe == 'paper' and task == 'caesar'"
+PAPER_CAESAR = "recipe == 'paper' and task == 'caesar-characters'"
 CHANGES = [
     ("have a neighbour", "coverage", "covered > 0", {"covered": 0.6}, YES),
     ("have a neighbour", "coverage", "covered > 0", {"covered": 0.59}, NO),
@@ -100,12 +99,25 @@ CHANGES = [
     ("smoothest", "guu_figure5", f"system == '{EDITOR_25}'", {"share": 0.0, "source": PEOPLE}, NO),
     ("Caesar", "deletion_gain", PAPER_CAESAR, {"gain": 2.0, "spread": 1.0}, YES),
     ("Caesar", "deletion_gain", PAPER_CAESAR, {"gain": 1.5, "spread": 1.0}, HALF),
-    ("Caesar", "deletion_gain", PAPER_CAESAR, {"gain": 3.0, "spread": 4.0}, UNTESTED),
-    ("Caesar", "deleter_quality", PAPER_CAESAR, {"auc": 0.9}, NO),
-    ("Caesar", "deleter_quality", PAPER_CAESAR, {"auc": 0.89}, UNTESTED),
-    ("shift task", "deleter_quality", "steps > 0", {"auc": 1.0}, UNTESTED),
-    ("shift task", "deletion_gain", "task == 'shift'", {"gain": 10.0, "spread": 1.0}, YES),
-    ("Adversarial", "p_adv_sweep", "p_adv > 0", {"bleu": 0.0}, UNTESTED),
+    ("Caesar", "deletion_gain", PAPER_CAESAR, {"gain": 3.0, "spread": float("nan")}, UNTESTED),
+    (
+        "shift task",
+        "deletion_gain",
+        "task == 'shift-characters'",
+        {"gain": 10.0, "spread": 1.0},
+        YES,
+    ),
+    (
+        "shift task",
+        "deletion_gain",
+        "task == 'shift-characters'",
+        {"gain": 9.9, "spread": 1.0},
+        HALF,
+    ),
+    ("Adversarial", "p_adv_sweep", "p_adv > 0", {"bleu": 0.0}, YES),
+    ("wide margin", "guu_table1", "model == 'NLM'", {"perplexity": 99.0}, UNTESTED),
+    ("diversity", "guu_table1", "model == 'NLM'", {"perplexity": 99.0}, UNTESTED),
+    ("log₂", "decoding_steps", "steps > 0", {"steps": 1}, UNTESTED),
     ("log₂", "decoding_steps", "steps > 0", {"steps": 7, "length": 16}, YES),
     ("log₂", "decoding_steps", "steps > 0", {"steps": 7, "length": 15}, NO),
 ]
@@ -147,7 +159,7 @@ def deleter(task, auc):
 )
 def test_forced_mistakes_are_judged_by_paired_differences(home, gains, auc, expected):
     sweep = [
-        {"recipe": "paper", "model": model, "seed": seed, "p_adv": p_adv}
+        {"task": "caesar", "recipe": "paper", "model": model, "seed": seed, "p_adv": p_adv}
         | {"bleu": 50 + 10 * seed - 9 * p_adv + added * (p_adv > 0)}  # the inserters differ too
         for seed, gain in enumerate(gains)
         for p_adv in (0, 0.3)
@@ -157,15 +169,25 @@ def test_forced_mistakes_are_judged_by_paired_differences(home, gains, auc, expe
     assert verdict_with(home, "Adversarial", **tables) == expected
 
 
-@pytest.mark.parametrize("gain, expected", [(5.4, HALF), (5.3, NO)])  # the paper gains 21.34
-def test_with_room_to_gain_and_a_deleter_the_shift_claim_can_fail(home, gain, expected):
-    labels = {"task": "shift", "recipe": "paper", "model": "insertion"}
+@pytest.mark.parametrize(
+    "task, bleu, gain, auc, expected",
+    [
+        ("shift", 70, 5.4, 1, HALF),  # the paper gains 21.34
+        ("shift", 70, 5.3, 1, NO),
+        ("shift", 95, 0, 1, UNTESTED),
+        ("caesar", 30, 0.4, 0.9, NO),
+        ("caesar", 30, 0.4, 0.89, UNTESTED),
+    ],
+)
+def test_with_room_to_gain_and_a_deleter_a_claim_can_fail(home, task, bleu, gain, auc, expected):
+    labels = {"task": f"{task}-characters", "recipe": "paper", "model": "insertion"}
+    stem, claim = ("ruis_table2", "shift task") if task == "shift" else ("ruis_table3", "Caesar")
     tables = {
-        "ruis_table2": [labels | {"bleu": 70, "steps": 2}],
-        "deleter_quality": deleter("shift", 1),
+        stem: [labels | {"tokens": "characters", "bleu": bleu, "steps": 2}],
+        "deleter_quality": deleter(labels["task"], auc),
+        "deletion_gain": [labels | {"gain": gain, "spread": 0.1}],
     }
-    tables["deletion_gain"] = [labels | {"gain": gain, "spread": 1}]
-    assert verdict_with(home, "shift task", **tables) == expected
+    assert verdict_with(home, claim, **tables) == expected
 
 
 @pytest.mark.parametrize(
@@ -175,18 +197,6 @@ def test_the_relational_editor_must_beat_the_best_offsets(home, ours, offsets, e
     systems = ["editor-relational", "a offsets", "b offsets", "editor-fasttext"]
     table = {"system": systems, "cross_pair_accuracy": [ours, 0.1, offsets, 0], "cross_pair_n": 200}
     assert verdict_with(home, "relational", analogy_systems=table) == expected
-
-
-@pytest.mark.parametrize(
-    "gains, expected", [([2, 2.1, 2.2], YES), ([1, 1.1, 1.2], HALF), ([-3, 3, 6], NO)]
-)
-def test_the_later_deleter_is_judged_by_paired_gains(home, gains, expected):
-    table = [
-        {"seed": seed, "p_adv": 0.1, "auc": 0.9, "model": model, "bleu": 50 + 10 * seed + added}
-        for seed, gain in enumerate(gains)
-        for model, added in (("insertion", 0), ("insertion-deletion", gain))
-    ]
-    assert verdict_with(home, "afterwards", deleter_afterwards=table) == expected
 
 
 @pytest.mark.parametrize(
@@ -232,8 +242,8 @@ def test_people_can_find_neighbours_unlike(home):
 
 def test_every_claim_is_seen_to_fail_and_has_one_plain_sentence():
     failing = {words for words, *_, expected in CHANGES if expected == NO}
-    failing |= {"Adversarial", "shift task", "find neighbours", "relational", "afterwards"}
-    failing |= {"With forced", "order"}
+    failing |= {"Adversarial", "shift task", "find neighbours", "relational"}
+    failing |= {"With forced", "order", "Caesar"}
     for each in scorecard_of(Run("lesson")).itertuples():
         assert each.verdict == NO or any(words in each.claim for words in failing), each.claim
         assert each.remark.endswith(".") and ". " not in each.remark and "nan" not in each.remark
@@ -262,19 +272,11 @@ def test_only_a_declared_corpus_counts_as_the_papers(home, declared):
     record["corpus"]["source"] = "billionaires.csv"
     if declared == "when it ran":
         record["settings"]["benchmark"] = "billion-word"
-    (run.figures / "run.json").write_text(json.dumps(record))
-    run = run.changed("benchmark=billion-word") if declared == "afterwards" else run
+    (run.figures / "run.json").write_text(json.dumps(record | {"flags": str(run.flags)}))
+    run = Run("laptop", run.source, ["benchmark=billion-word"] * (declared == "afterwards"))
     card = scorecard_of(run)
     assert (row(card, "Billion").corpus == "billionaires.csv") == bool(declared)
     assert row(card, "wide margin").corpus.startswith("yelp")
-
-
-def test_a_notebook_shows_the_scorecards_verdicts_on_its_own_files():
-    run = Run("laptop")
-    copy_of_laptop(run.figures)
-    own, shown = scorecard_of(run, committed=[]).set_index("claim"), verdicts(run, "07")
-    shown = shown.rename(columns={"what we find": "remark"})
-    assert len(shown) == 7 and shown.equals(own.loc[shown.index, shown.columns])
 
 
 @pytest.mark.parametrize(("ratings", "expected"), [(99, UNTESTED), (100, YES)])
@@ -290,7 +292,7 @@ def test_a_classs_ratings_reach_the_scorecard(ratings, expected):
 
 def test_the_scorecard_credits_the_run_that_made_the_files(redraft, home):
     copy_of_laptop(home / "figures" / "mine")
-    assert redraft("run", "14", "--profile", "smoke", "--name", "mine") == 0
+    assert redraft("run", "14", "--name", "mine") == 0
     card = pd.read_csv(home / "figures/mine/scorecard.csv").dropna(subset="profile")
     at_papers_length = card.files.str.startswith("caesar-200k/")
     assert set(card.profile[~at_papers_length]) == {"laptop"}

@@ -5,13 +5,13 @@ import torch
 from conftest import REFERENCE
 from simulated_cuda import DeviceError, is_marked, simulated_cuda
 
-from redraft.experiments.summaries import summary
-from redraft.extensions import alignment
 from redraft.kit import models
 from redraft.kit.run import Run
+from redraft.prototype import hints
+from redraft.results.reports import evaluation
 
 FEW_STEPS = [f"{group}.steps=2" for group in "warm_start nlm nlm_control editor svae".split()]
-FEW_STEPS += ["reviser.steps=2", "refinement.steps=2", "insdel.curve_points=1", "device=cuda"]
+FEW_STEPS += ["reviser.steps=2", "insdel.curve_points=1", "device=cuda"]
 FEW_STEPS += ["evaluation.valid_sentences=8", "evaluation.test_sentences=8"]
 
 
@@ -20,14 +20,21 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("simulated")
 
 
-@pytest.mark.parametrize("name", [*models.ENTRIES, "insdel-shift", "insdel-shift-paper"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(name for name in models.ENTRIES if "fasttext-" not in name),
+        "insdel-shift",
+        "insdel-shift-paper",
+    ],
+)
 def test_a_model_trains_is_scored_and_writes(folder, name):
     with simulated_cuda() as rules:
         run = Run("smoke", REFERENCE / "corpus-1", FEW_STEPS, out=folder)
-        assert name in summary(run, name) and rules.operations > 100
         loaded = models.trained(run, name)
+        assert name in next(evaluation(run, name)) and rules.operations > 100
         assert all(map(is_marked, loaded.model.parameters()))
-        model = models._entry(run, name)._interface(loaded)
+        model = models.entry(run, name).on_text(loaded)
         word, other = run.corpus.vocabulary.words[2:4]
         calls = {"sample": [2], "walk": [word, 1], "edit": [word, other], "translate": [["a b c"]]}
         assert all(getattr(model, m)(*given) for m, given in calls.items() if hasattr(model, m))
@@ -42,7 +49,7 @@ def test_a_mistake_planted_in_a_model_is_caught(home, monkeypatch):
         def __getattr__(self, name):
             return (lambda n, device: torch.arange(n)) if name == "arange" else getattr(torch, name)
 
-    monkeypatch.setattr(alignment, "torch", Forgetful())
+    monkeypatch.setattr(hints, "torch", Forgetful())
     with simulated_cuda(), pytest.raises(DeviceError, match="two devices"):
         models.trained(Run("smoke", REFERENCE / "corpus-1", FEW_STEPS), "editor-kappa0")
 

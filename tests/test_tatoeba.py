@@ -12,9 +12,9 @@ import pytest
 from conftest import ROOT, invented_documents
 
 from redraft.errors import UserError
-from redraft.experiments.scorecard import committed_results, gain_by_coverage
 from redraft.kit import downloads
 from redraft.kit.run import Run
+from redraft.results.scorecard import committed_results, gain_by_coverage
 
 ENGLISH = list(dict.fromkeys(invented_documents(60)))
 TEXTS = {
@@ -57,7 +57,7 @@ def test_it_is_fetched_once_and_credited(served, capsys):
     run = Run("smoke", "tatoeba")
     assert sentences_of(run) == ENGLISH and "CC BY 2.0" in (said := capsys.readouterr().err)
     assert "may differ" not in said
-    assert (run.name, run.flags()) == ("smoke-tatoeba", "--profile smoke --corpus tatoeba")
+    assert (run.name, str(run.flags)) == ("smoke-tatoeba", "--profile smoke --corpus tatoeba")
     for path in served.iterdir():
         path.unlink()
     assert sentences_of(Run("smoke", "tatoeba", name="second")) == ENGLISH
@@ -122,14 +122,9 @@ def wider(seed, stem):
 
 def test_the_manual_has_the_committed_numbers():
     results = committed_results("tatoeba")
-    for stem in ("guu_table1", "editor_variants", "nearest_neighbor_lm"):
+    for stem in ("guu_table1", "nearest_neighbor_lm"):
         for row in results(stem).itertuples():
             assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in MANUAL
-    for model, row in wider(1, "editor_variants").iloc[3:].iterrows():
-        ratios = f"{ratio(row, 'nlm')} | {ratio(row, 'nlm_kn5')}"
-        # The file is rounded too, so a value such as 16.305 may have come from either side.
-        either = (row.perplexity - 5e-5, row.perplexity + 5e-5)
-        assert any(f"| {model} | {each:.2f} | {ratios}" in MANUAL for each in either)
     plain = results("estimates_editor-plain").iloc[-1]
     assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in MANUAL
     for row in committed_results("tatoeba/seed1")("steering").itertuples():

@@ -35,22 +35,29 @@ def interrupt(_):
 
 @pytest.mark.parametrize("name", ["nlm", "editor-kappa25"])
 def test_resumed_training_equals_uninterrupted_training(run, name, tmp_path):
-    whole = models.new_task(run, name)
+    whole = models.entry(run, name).new_task(run)
     untrained = whole.validate()
     curve = fit(whole, SCHEDULE, seed=3)
     assert curve[-1]["valid"] < untrained - 0.3
 
     with pytest.raises(KeyboardInterrupt):
-        fit(failing_at(models.new_task(run, name), 20, interrupt), SCHEDULE, 3, tmp_path / "c")
+        fit(
+            failing_at(models.entry(run, name).new_task(run), 20, interrupt),
+            SCHEDULE,
+            3,
+            tmp_path / "c",
+        )
     assert load_checkpoint(tmp_path / "c")[1]["curve"][-1]["step"] == 16
-    resumed = failing_at(models.new_task(run, name), 9, interrupt)  # only 8 steps are left
+    resumed = failing_at(
+        models.entry(run, name).new_task(run), 9, interrupt
+    )  # only 8 steps are left
     resumed_curve = fit(resumed, SCHEDULE, 3, tmp_path / "c")
     assert [point["valid"] for point in resumed_curve] == [point["valid"] for point in curve]
     assert all(map(torch.equal, whole.model.parameters(), resumed.model.parameters()))
 
 
 def test_the_best_weights_on_validation_are_kept(run):
-    task, seen = models.new_task(run, "nlm"), []
+    task, seen = models.entry(run, "nlm").new_task(run), []
 
     def validate():
         seen.append(task.model.decoder.embedding.detach().clone())
@@ -62,7 +69,9 @@ def test_the_best_weights_on_validation_are_kept(run):
 
 
 def test_a_loss_that_is_not_finite_names_its_step(run):
-    task = failing_at(models.new_task(run, "nlm"), 11, lambda x: x._replace(nats=x.nats * np.nan))
+    task = failing_at(
+        models.entry(run, "nlm").new_task(run), 11, lambda x: x._replace(nats=x.nats * np.nan)
+    )
     with pytest.raises(UserError, match="not finite at step 11"):
         fit(task, SCHEDULE, 0)
 

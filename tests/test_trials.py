@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-from collections import Counter
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -11,28 +10,29 @@ import torch
 
 import redraft
 from redraft.errors import UserError
-from redraft.experiments import letters
-from redraft.experiments.criteria import gain_verdict
-from redraft.experiments.summaries import summary
-from redraft.extensions.recipes import OURS, PAPER, train
-from redraft.figures import traces
 from redraft.insdel.canvas import Symbols
-from redraft.insdel.scores import _tune_threshold, bleu
+from redraft.insdel.recipes import OURS, PAPER, train
+from redraft.insdel.scores import bleu, tune_deletion_threshold
 from redraft.insdel.tasks import LETTERS, make_task
 from redraft.insdel.translator import Edit, Trace
 from redraft.kit import models
 from redraft.kit.run import Run
 from redraft.kit.settings import Settings, load_settings
-from redraft.kit.store import reference_path
-from redraft.kit.trials import DELETION_ABLATIONS, INSERTION_ABLATIONS, SHIPPED, plan, splits_of
+from redraft.kit.store import reference_path, shipped_names
+from redraft.kit.trial_plan import DELETION_ABLATIONS, INSERTION_ABLATIONS, trials
+from redraft.results import bleu_tables
+from redraft.results.criteria import gain_verdict
+from redraft.results.figures import traces
+from redraft.results.reports import evaluation
 from redraft.training.checkpoint import load_checkpoint
 
-PLAN = plan(Settings())
+PLAN = {trial.name: trial for trial in trials(Settings()) if trial.study}
+SHIPPED = sorted(PLAN.keys() & set(shipped_names()))
 
 
 @pytest.fixture
 def scores():
-    return letters.records(Run("lesson"))[0]
+    return bleu_tables.records(Run("lesson"))[0]
 
 
 def test_every_change_of_ours_is_ablated():
@@ -43,34 +43,47 @@ def test_every_change_of_ours_is_ablated():
 
 def test_a_reloaded_model_decodes_as_the_one_that_was_trained():
     run = Run("smoke", overrides=["device=cpu"])
-    trial, splits = plan(run.settings)["insdel-shift"], splits_of(run, "shift")
+    trial, splits = models.entry(run, "insdel-shift"), bleu_tables.splits_of(run, "shift")
     live, _ = train(trial.recipe, Symbols(LETTERS), splits.train, splits.valid, trial.steps)
-    reloaded = letters.trained(run, "insdel-shift")
+    reloaded = bleu_tables.trained(run, "insdel-shift")
     assert reloaded.trace(splits.test.sources) == live.trace(splits.test.sources)
 
 
 def test_the_cache_tells_trainings_apart_and_shares_equal_ones():
     run = Run("smoke")
-    path = models.weights_path(run, "insdel-caesar-paper")
-    assert path == models.weights_path(run, "insdel-caesar-paper-p-adv-0")
-    assert path != models.weights_path(run, "insdel-caesar-paper-repeat1")
+    path = models.entry(run, "insdel-caesar-paper").finished(run)
+    assert path == models.entry(run, "insdel-caesar-paper-p-adv-0").finished(run)
+    assert path != models.entry(run, "insdel-caesar-paper-repeat1").finished(run)
     changed = run.changed("insdel.paper.objective.loss=uniform")
-    assert path != models.weights_path(changed, "insdel-caesar-paper")
-    with pytest.raises(UserError, match="Choose from insdel-all, insdel, insdel-shift, "):
-        models.weights_path(run, "insdel-rot13")
+    assert path != models.entry(changed, "insdel-caesar-paper").finished(changed)
+    with pytest.raises(UserError, match="Choose from insdel-all, insdel-paper, .*insdel-shift, "):
+        models.entry(run, "insdel-rot13").finished(run)
 
 
 def test_the_seeds_flag_sets_the_number_of_repeats():
-    trials = plan(load_settings("laptop", ["seeds=5", "seed=10"])).values()
-    assert {t.seed for t in trials if t.study == "tables"} == set(range(10, 15))
-    swept = Counter((t.recipe, t.steps) for t in trials if t.study.startswith("p_adv"))
-    assert len(swept) == 6 and set(swept.values()) == {5}
-    assert {t.seed for t in trials if t.study == "p_adv_repeats"} == set(range(11, 15))
+    planned = list(trials(load_settings("laptop", ["seeds=5", "seed=10"])))
+    for study in ("tables", "p_adv"):
+        assert {trial.seed for trial in planned if trial.study == study} == set(range(10, 15))
+
+
+def test_insdel_paper_is_the_six_trainings_of_the_papers_tables(redraft, home, capsys):
+    names = models.group(Run("laptop"), "insdel-paper").names
+    tasks, repeats = ("shift", "caesar"), ("", "-repeat1", "-repeat2")
+    assert names == [f"insdel-{task}-characters-paper{each}" for task in tasks for each in repeats]
+
+    (home / "figures/smoke").mkdir(parents=True)
+    other = pd.DataFrame([{"model": "insertion", "recipe": "paper", "bleu": 12.5}])
+    other.to_csv(home / "figures/smoke/ruis_table2.csv", index=False)
+    assert redraft("evaluate", "insdel-paper", "--profile=smoke", "--set=insdel.seeds=1") == 0
+    assert "(Ruis et al.: 70.15 and 91.49)" in capsys.readouterr().out
+    table = pd.read_csv(home / "figures/smoke/ruis_table2.csv")
+    assert list(table.tokens) == ["characters", "characters", "letters"] and table.bleu[2] == 12.5
 
 
 def test_load():
     assert redraft.load("insdel-caesar").translate(["h k b e t"]) == ["g j a d s"]
     assert redraft.load("insdel-shift").translate(["c d e f g"]) == ["m n o p q"]
+    assert redraft.load("insdel-shift-characters-paper").translate(["c d e"]) == ["m n o"]
     both = redraft.load("insdel-caesar-both")
     assert both.translate(["g j a d s"], reverse=True) == ["h k b e t"]
     with pytest.raises(UserError, match="Choose from .*insdel-caesar"):
@@ -86,10 +99,11 @@ def test_the_shipped_model_gives_the_same_alone_and_batched():
 def test_shipped_weights_are_the_laptop_runs_and_score_as_recorded(name, scores):
     _, record = load_checkpoint(reference_path(name))
     recipe = {"tune_threshold": False, "model": record["architecture"]} | record["recipe"]
+    recipe["objective"].setdefault("end_penalty", 0.0)
     stored = json.dumps(recipe, sort_keys=True)
     assert stored == json.dumps(dataclasses.asdict(PLAN[name].recipe), sort_keys=True)
     assert record["steps"] == PLAN[name].steps
-    test = make_task(record["task"]).test
+    test = make_task(record["task"].removesuffix("-characters")).test
     recorded = scores.query("trial == @name and model == 'insertion-deletion'").bleu.item()
     outputs = redraft.load(name).translate(test.sources)
     assert bleu(outputs, test.targets) == pytest.approx(recorded, abs=0.3)  # half precision
@@ -106,7 +120,7 @@ def test_the_records_cover_the_laptop_plan(scores):
 
 def test_tables_and_gains_by_hand():
     rows = [(0, 10, 13), (1, 20, 21), (2, 30, 35)]
-    scores = pd.DataFrame(rows, columns=["seed", *letters.DECODERS])
+    scores = pd.DataFrame(rows, columns=["seed", *bleu_tables.DECODERS])
     scores = scores.melt("seed", var_name="model", value_name="bleu").assign(
         study="tables",
         task="shift",
@@ -117,9 +131,9 @@ def test_tables_and_gains_by_hand():
         cpu_minutes=1,
         signature="",
     )
-    table = letters.bleu_table(scores, "shift")
+    table = bleu_tables.bleu_table(scores, "shift")
     assert table.bleu.tolist() == [20, 23] and table.bleu_std[0] == 10
-    assert letters.deletion_gains(scores).iloc[0].tolist() == ["shift", "paper", 3, 2, 1, 5]
+    assert bleu_tables.deletion_gains(scores).iloc[0].tolist() == ["shift", "paper", 3, 2, 1, 5]
 
 
 @pytest.mark.parametrize(
@@ -152,23 +166,9 @@ def test_the_widget_steps_through_a_trace_and_tokens_stay_text():
     plt.close(figure)
 
 
-def test_a_later_deleter_starts_as_its_inserter_and_leaves_that_unchanged():
-    run = Run("smoke", overrides=["insdel.seeds=1"])
-    parent = models.trained(run, "insdel-caesar-inserter").model.inserter
-    model = models.trained(run, "insdel-caesar-afterwards").model
-    assert all(map(torch.equal, parent.parameters(), model.inserter.parameters()))
-    assert 0 < (model.deleter.symbol - parent.symbol).abs().max() < 0.05
-
-
-def test_the_later_deleters_share_a_table_and_their_baseline(home):
-    summary(Run("smoke", overrides=["insdel.seeds=1"]), "insdel-afterwards")
-    table = pd.read_csv(home / "figures/smoke/deleter_afterwards.csv")
-    assert len(table) == 5 and table.query("model == 'insertion'").bleu.nunique() == 1
-
-
 def test_the_adversarial_trial_keeps_the_papers_inserter_and_pairs_its_gains(home):
     run = Run("smoke", overrides=["device=cpu", "seeds=2"])
-    summary(run, "insdel-caesar-adversarial")
+    list(evaluation(run, "insdel-caesar-adversarial"))
     own, papers = (models.trained(run, f"insdel-caesar-{n}") for n in ("adversarial", "paper"))
     torch.testing.assert_close(*(each.model.inserter.state_dict() for each in (own, papers)))
     assert own.record["recipe"]["tune_threshold"] and own.record["recipe"]["objective"]["p_adv"]
@@ -186,5 +186,5 @@ def test_the_threshold_with_the_best_validation_bleu_goes_into_the_bias(monkeypa
     monkeypatch.setattr(
         "redraft.insdel.scores.tune_end_penalty", lambda *_: (0, -abs(bias.item() - best))
     )
-    _tune_threshold(translator, None)
+    tune_deletion_threshold(translator, None)
     assert bias.item() == pytest.approx(best)

@@ -1,11 +1,10 @@
-"""Runs that remember, budgets, models as files, and a user's own pairs."""
+"""Runs that remember, budgets, and models as files."""
 
 import json
 import re
 import shutil
 import time
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -15,7 +14,7 @@ import redraft as package
 from redraft.baselines.nlm import sentence_log_probs
 from redraft.corpus.sentences import Sentences
 from redraft.errors import UserError
-from redraft.kit import budget, costs, entries, models, trials
+from redraft.kit import budget, costs, entries
 from redraft.kit.paths import WEIGHTS
 from redraft.kit.run import Run
 
@@ -46,30 +45,6 @@ def test_a_name_alone_brings_back_a_runs_flags(redraft, home, capsys, no_trainin
     assert redraft("evaluate", "nlm", "--name=mine", "--set=threads=1") == 0
     assert capsys.readouterr() == (first.out, "") and "Plan for" in first.err
     assert Run(name="mine").settings.nlm.steps == 4
-
-
-def test_other_flags_are_named_and_replace_no_model_or_log(redraft, home, capsys):
-    assert redraft("train", "editor-kappa100", *FLAGS, *SHORT) == 0
-    before, good = contents(home / "runs/mine"), package.load("editor", "mine").model
-    for steps in (2, 8):
-        assert (
-            redraft("train", "editor-kappa100", "--name=mine", f"--set=editor.steps={steps}") == 0
-        )
-        assert f"editor.steps is {steps} (the run's: 5)" in capsys.readouterr().err
-    after = contents(home / "runs/mine")
-    assert before.items() <= after.items() and len(after) == len(before) + 4
-    assert torch.equal(
-        package.load("editor", "mine").model.decoder.embedding, good.decoder.embedding
-    )
-    assert Run(name="mine").settings.editor.steps == 5
-
-    # Flags that leave its models as they are, and add one, become its own.
-    assert redraft("train", "svae", "--name=mine", "--set=svae.steps=2") == 0
-    assert Run(name="mine").settings.svae.steps == 2
-
-    (home / "runs/mine/flags.json").unlink()  # as in a run of the first release
-    package.load("editor", "mine")
-    assert "editor.steps=8" in capsys.readouterr().err
 
 
 def test_runs_share_identical_work_and_not_another_precisions(redraft, home, no_training):
@@ -103,7 +78,10 @@ def test_a_dry_run_prints_the_plan_and_trains_nothing(redraft, home, capsys):
     passes = 30 * min(1, 500 / run.corpus.train.token_counts.sum())  # a batch is at most a pass
     assert re.search(rf"warm-start +30 +{passes:.1f}", plan) and "editor-kappa100" in plan
     assert f"{(run.neighbors('valid').sizes > 0).mean():.0%} of the held-out" in plan
-    assert all(part in plan for part in ("on the CPU", "Expected: about", "at 35% (Yelp)"))
+    assert all(
+        part in plan
+        for part in ("on the CPU", "Expected: about", "at 35% (Yelp)", "Corpus: corpus-1")
+    )
     assert not contents(home / "runs/mine") and not (home / "runs/mine/flags.json").exists()
 
 
@@ -111,17 +89,18 @@ def test_a_dry_run_prints_the_plan_and_trains_nothing(redraft, home, capsys):
 def test_a_budget_is_filled_and_shared_fairly(minutes, monkeypatch):
     """On a made-up machine, so that nothing here is timed."""
 
-    def measure(self, entry):
-        return (0.3 if isinstance(entry, entries.EditorEntry) else 0.1), 5000, 1500
+    def pace(self, entry):
+        return costs.Pace(0.3 if entry.scored_by == "pair" else 0.1, 1500, 5000)
 
-    monkeypatch.setattr(costs._Costs, "_measure", measure)
-    work = costs._Work(("all",), scores=True)
-    run = Run("laptop", CORPUS, ["editor.learning_rate=0.001", "warm_start.warmup_steps=7"])
-    sized = budget._within(run, minutes, work, time.perf_counter() + 1)
-    settings = sized.settings
-    assert costs._Costs(run).total(sized, work, work.entries(sized)) / 60 == pytest.approx(
-        minutes, 0.1
+    monkeypatch.setattr(costs.Costs, "pace", pace)
+    work, given = (
+        costs.Work(("all",), scores=True),
+        ["editor.learning_rate=0.001", "warm_start.warmup_steps=7"],
     )
+    run = Run("laptop", CORPUS, given, minutes=minutes)
+    budget.size_to_budget(run, work, time.perf_counter() + 1)
+    settings = run.settings
+    assert costs.Costs(run).total(run, work) / 60 == pytest.approx(minutes, 0.1)
     assert min(settings.nlm.steps, settings.nlm_control.steps) >= 3 * settings.editor.steps
     assert (settings.editor.learning_rate, settings.warm_start.warmup_steps) == (0.001, 7)
 
@@ -135,7 +114,7 @@ def test_a_budget_is_stored_and_stops_at_what_the_corpus_can_use(
     assert "ends early" in capsys.readouterr().err
     trained, steps = contents(home / "runs/mine"), Run(name="mine").settings.nlm.steps
     assert steps < 30
-    monkeypatch.setattr(costs._Costs, "_measure", lambda *_: pytest.fail("It was timed again."))
+    monkeypatch.setattr(costs.Costs, "pace", lambda *_: pytest.fail("It was timed again."))
     for flags in ([*FLAGS, "--minutes=60"], ["--name=mine", "--minutes=60"], ["--name=mine"]):
         assert redraft("train", "nlm", *flags) == 0
     assert contents(home / "runs/mine") == trained and not capsys.readouterr().err
@@ -161,7 +140,7 @@ def test_scores_on_strings_are_those_of_the_models():
     assert nlm.log_prob("I don't zorb.") == pytest.approx(sentence_log_probs(nlm.model, numbers)[0])
 
     # At kappa = 0, q is the prior, so the estimate is a plain mean over z.
-    rows = [editor._row(each.split()).expand(400, -1) for each in ("i like dogs", "i like cats")]
+    rows = [editor.row_of(each.split()).expand(400, -1) for each in ("i like dogs", "i like cats")]
     with torch.no_grad():
         mean = editor.model(*rows).log_prob.exp().mean().log()
     assert editor.log_prob("I like cats", "I like dogs", 400) == pytest.approx(mean.item(), abs=0.1)
@@ -182,58 +161,6 @@ def test_the_manuals_python_page_runs(redraft, home, monkeypatch):
         else:
             exec(code, names)
     assert checked >= 5
-
-
-@pytest.fixture
-def pairs(home):
-    rng = np.random.RandomState(0)
-    words = sorted({"".join(rng.choice(list("abcdé"), rng.randint(3, 7))) for _ in range(300)})
-    rows = [("id", "Target", "source"), *((1, f"{w} x", w) for w in words), (2, "", "no target")]
-    (home / "p.csv").write_text("".join(";".join(map(str, row)) + "\n" for row in rows), "utf-8")
-    return home / "p.csv"
-
-
-def test_own_pairs_are_learned_exported_and_translated(redraft, home, pairs, capsys):
-    flags = ["--pairs", pairs, "--characters", "--name=p", "--profile=smoke"]
-    flags += ["--set=pairs.steps=150", "--set=insdel.ours.model.width=32"]
-    assert redraft("train", "insdel", *flags, "--set=insdel.curve_points=1") == 0
-    printed = capsys.readouterr()
-    assert "insdel, insertion: BLEU" in printed.out and "insertion-deletion: BLEU" in printed.out
-    assert "Dropped: 1 pairs with an empty side" in printed.err
-    assert pd.read_csv(home / "figures/p/own_pairs.csv").bleu.min() > 30
-
-    assert redraft("export", "insdel", "--run=p", "--out", home / "m.safetensors") == 0
-    capsys.readouterr()
-    for model in (["--run=p"], ["--weights", home / "m.safetensors"]):
-        assert redraft("translate", "abcd", "de\u0301a", *model) == 0
-        assert [line[-2:] for line in capsys.readouterr().out.splitlines()] == [" x"] * 2
-    assert "characters 'z'" in redraft("translate", "abz", "--run=p")
-    assert "limit of 8" in redraft("translate", "a" * 9, "--run=p")
-    assert "--run RUN or --weights" in redraft("translate", "a")
-
-
-def test_held_out_sources_are_never_trained_on(home):
-    lines = [f"w{n % 50} b\tb w{n % 50} {n % 3}" for n in range(300)] + ["a b c d e\tf"]
-    (home / "p.tsv").write_text("\n".join(lines))
-    run = Run("smoke", None, [f"pairs.file={home / 'p.tsv'}"])
-    train, valid, test = trials._on_own_pairs(run.settings).task.splits
-    assert len(train.sources + valid.sources + test.sources) == 151 and "a b c d e" in train.sources
-    assert not set(train.sources) & {*valid.sources, *test.sources}
-    assert "insdel" not in models.named(run, "insdel-all")
-
-
-def test_flags_that_a_model_cannot_use_are_refused(redraft, home, pairs):
-    (home / "three.tsv").write_text("a\tb\tc\n" * 30)
-    causes = {
-        ("insdel-caesar", "--corpus", pairs): "--pairs FILE",
-        ("nlm", "--pairs", pairs): "for the model insdel",
-        ("insdel",): "--pairs FILE",
-        ("insdel", "--pairs", pairs): "Add --characters",
-        ("insdel", "--pairs", home / "three.tsv"): "needs two columns",
-        ("insdel", "--pairs", home / "none.tsv"): "no file of pairs",
-    }
-    for arguments, cause in causes.items():
-        assert cause in redraft("train", *arguments, "--profile=smoke")
 
 
 def test_the_version_is_the_citations(redraft, capsys):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from redraft import _released  # noqa: F401
 from redraft.errors import UserError  # noqa: F401
+from redraft.version import VERSION
 
 if TYPE_CHECKING:
     from redraft.kit.run import Run
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 
 def load(name: str | Path, run: str | Run | None = None) -> Any:
@@ -19,6 +19,6 @@ def load(name: str | Path, run: str | Run | None = None) -> Any:
 
     It is on the CPU. docs/python.md has the methods of each kind.
     """
-    from redraft.kit.loading import _load  # here, so that the package imports without torch
+    from redraft.kit import loading  # here, so that the package imports without torch
 
-    return _load(name, run)
+    return loading.load(name, run)

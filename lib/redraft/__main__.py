@@ -1,3 +1,3 @@
-from redraft.kit.cli import main
+from redraft.cli import main
 
 main()

@@ -11,7 +11,7 @@ class UserError(ValueError):
         return [str(self)]
 
 
-def _check_names(name: str, label: str, taken: bool) -> None:
+def check_names(name: str, label: str, taken: bool) -> None:
     """Of a user's model or task. The name goes into file names, and the label into plots."""
     if taken:
         raise UserError(f"The name {name!r} or the label {label!r} is taken. Choose another.")

@@ -28,5 +28,6 @@ class _NotebookBar(tqdm):
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> Any:
     options |= {"leave": False, "mininterval": 1}
     if auto.notebook_tqdm is auto.std_tqdm:
-        return auto.tqdm(items, label, **options)
+        # With None, tqdm draws only on a terminal.
+        return auto.tqdm(items, label, **options | {"disable": options.get("disable") or None})
     return _NotebookBar(items, label, file=io.StringIO(), ascii=False, ncols=80, delay=1, **options)

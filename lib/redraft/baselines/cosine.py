@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from redraft._axes import Float
+from redraft.axes import Float
 from redraft.corpus.sentences import Sentences
 from redraft.sequence.decoding import Generated
 from redraft.sequence.lstm import initial_vectors

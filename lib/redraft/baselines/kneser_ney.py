@@ -1,12 +1,12 @@
 """Interpolated modified Kneser-Ney (Chen and Goodman 1998), as KenLM's `lmplz` estimates it.
 
-`estimate` counts and smooths, `write_arpa` stores the result, and KenLM scores it. Without KenLM,
-the estimate scores itself.
+`estimate` counts and smooths, and the result scores itself. `write_arpa` stores it for KenLM, which
+the tests hold it equal to. Rows are int32 and probabilities float32, as memory limits the corpus.
 """
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import chain
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.errors import UserError
 from redraft.files import atomic
 
@@ -25,11 +25,17 @@ _LINES_PER_WRITE = 100_000
 
 
 class _Grams(NamedTuple):
-    """The distinct n-grams of one order. Each points to two rows of the order below."""
+    """The distinct n-grams of one order."""
 
-    context: Int[np.ndarray, " gram"]  # itself without its last word
-    suffix: Int[np.ndarray, " gram"]  # itself without its first word
+    context: Int[np.ndarray, " gram"]  # itself without its last word, as a row of the order below
     word: Int[np.ndarray, " gram"]  # its last word
+
+
+class _Counted(NamedTuple):
+    """What only the estimate needs of them."""
+
+    grams: _Grams
+    suffix: Int[np.ndarray, " gram"]  # itself without its first word, as a row of the order below
     occurrences: Int[np.ndarray, " gram"]
     opens: np.ndarray  # True where it begins with <s>
 
@@ -57,16 +63,13 @@ class KneserNey:
         index, size = {word: number for number, word in enumerate(self.words)}, len(self.words)
         marked = ([_START, *(index.get(w, _UNKNOWN) for w in words), _END] for words in sentences)
         text = np.fromiter(chain.from_iterable(marked), np.int64)
-        log_probs, ending_here = np.log(self._probabilities[0][text]), text
+        log_probs, ending_here = np.log(self._probabilities[0][text], dtype=float), text
         for level, grams in enumerate(self._grams[1:], 1):
             # As in `_count`: the row of the n-gram that ends at each token, or -1.
             context = np.where(text == _START, -1, np.roll(ending_here, 1))
-            keys, wanted = (
-                np.append(grams.context * size + grams.word, 2**62),
-                context * size + text,
-            )
-            rows = np.searchsorted(keys, wanted)
-            ending_here = np.where(keys[rows] == wanted, rows, -1)
+            keys, wanted = _keys(grams.context, grams.word, size), context * size + text
+            rows = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+            ending_here = np.where(keys[rows] == wanted, rows, -1) if len(keys) else rows
             log_probs[context >= 0] += np.log(self._backoffs[level - 1][context[context >= 0]])
             log_probs[ending_here >= 0] = np.log(self._probabilities[level][rows[ending_here >= 0]])
         return log_probs[text != _START]
@@ -77,10 +80,13 @@ class KneserNey:
         for grams in reversed(self._grams[: level + 1]):
             columns.append(spelling[grams.word[at]])
             at = grams.context[at]
-        fields = [np.log10(self._probabilities[level][rows]).tolist(), *reversed(columns)]
+        fields = [
+            np.log10(self._probabilities[level][rows], dtype=float).tolist(),
+            *reversed(columns),
+        ]
         line = "{:.7f}\t" + " ".join(["{}"] * (level + 1))
         if level < len(self._backoffs):
-            fields.append(np.log10(self._backoffs[level][rows]).tolist())
+            fields.append(np.log10(self._backoffs[level][rows], dtype=float).tolist())
             line += "\t{:.7f}"
         return map((line + "\n").format, *fields)
 
@@ -90,26 +96,36 @@ def estimate(sentences: Iterable[Sequence[str]], order: int = 5) -> KneserNey:
     if order < 2:
         raise UserError(f"KenLM needs an order of at least 2, not {order}.")
     words, text = _number(sentences)
-    grams = _count(text, len(words), order)
-    all_discounts, probabilities, backoffs = [], [], []
-    lower = np.array([1 / (len(words) - 1)])  # under unigrams lies the uniform; <s> is no outcome
-    for level, these in enumerate(grams):
-        counts = these.occurrences
-        if level + 1 < order:
-            # Below the top order, count the different words that came before, if any could.
-            before = np.bincount(grams[level + 1].suffix, minlength=len(counts))
-            counts = np.where(these.opens, counts, before)
+    counted = _count(text, len(words), order)
+    del text
+    grams, all_discounts, probabilities, backoffs = [], [], [], []
+    # Under unigrams lies the uniform; <s> is no outcome.
+    lower = np.array([1 / (len(words) - 1)], np.float32)
+    while counted:
+        these, suffix, counts, opens = counted.pop(0)
+        if counted:  # below the top order, count the different words that came before, if any could
+            counts[~opens] = np.bincount(counted[0].suffix, minlength=len(counts))[~opens]
         discounts = estimate_discounts(counts)
-        taken = np.array([0, *discounts])[counts.clip(max=3)]
-        total = np.bincount(these.context, counts, minlength=len(lower))
-        freed = np.bincount(these.context, taken, minlength=len(lower))
-        backoff = np.divide(freed, total, out=np.ones(len(lower)), where=total > 0)
-        discounted = (counts - taken) / total[these.context]
-        lower = discounted + backoff[these.context] * lower[these.suffix]
+        taken = np.array([0, *discounts], np.float32)[counts.clip(max=3)]
+        total, freed = (_sums(each, these.context, len(lower)) for each in (counts, taken))
+        backoff = np.divide(freed, total, out=np.ones_like(lower), where=total > 0)
+        discounted = (counts.astype(np.float32) - taken) / total[these.context]
+        lower = discounted + backoff[these.context] * lower[suffix]
+        grams.append(these)
         all_discounts.append(discounts)
         probabilities.append(lower)
         backoffs.append(backoff)
     return KneserNey(words, all_discounts, grams, probabilities, backoffs[1:])
+
+
+def _sums(values: np.ndarray, groups: Int[np.ndarray, " gram"], size: int) -> np.ndarray:
+    return np.bincount(groups, values, minlength=size).astype(np.float32)
+
+
+def _keys(context: np.ndarray, word: np.ndarray, size: int) -> Int[np.ndarray, " gram"]:
+    keys = np.multiply(context, size, dtype=np.int64)
+    keys += word
+    return keys
 
 
 def estimate_discounts(counts: Int[np.ndarray, " gram"]) -> tuple[float, ...]:
@@ -131,32 +147,38 @@ def _number(sentences: Iterable[Sequence[str]]) -> tuple[list[str], Int[np.ndarr
         words = ("<unk>" if word == "<UNK>" else word for word in sentence)  # one word to KenLM
         text.extend([_START, *(index.setdefault(word, len(index)) for word in words), _END])
         count += 1
-    numbers = np.array(text, dtype=np.int32)
+    numbers = np.frombuffer(text, np.int32)
     if not count:
         raise UserError("Kneser-Ney needs at least one sentence.")
-    if np.isin(numbers, [_START, _END]).sum() > 2 * count:
+    if ((numbers == _START) | (numbers == _END)).sum() > 2 * count:
         raise UserError("<s> and </s> mark a sentence's ends, and cannot be words in it.")
     if bad := [word for word in index if word.encode().split() != [word.encode()]]:
         raise UserError(f"A word cannot be empty or hold white space: {bad[0]!r}.")
     return list(index), numbers
 
 
-def _count(text: Int[np.ndarray, " token"], vocabulary_size: int, order: int) -> list[_Grams]:
-    words, nothing = np.arange(vocabulary_size), np.zeros(vocabulary_size, dtype=int)
-    counts = np.bincount(text[text != _START], minlength=vocabulary_size)
-    grams = [_Grams(nothing, nothing, words, counts, words == _START)]
-    ending_here = text.astype(np.int64)  # the row of the n-gram that ends at each token, or -1
+def _count(text: Int[np.ndarray, " token"], size: int, order: int) -> list[_Counted]:
+    words, nothing = np.arange(size, dtype=np.int32), np.zeros(size, np.int32)
+    counts = np.bincount(text, minlength=size) * (words != _START)
+    counted = [_Counted(_Grams(nothing, words), nothing, counts, words == _START)]
+    ending_here = text.copy()  # the row of the n-gram that ends at each token, or -1
     for _ in range(order - 1):
-        ends = 1 + np.flatnonzero((ending_here[:-1] >= 0) & (text[1:] != _START))
-        keys = ending_here[ends - 1] * vocabulary_size + text[ends]
-        keys, first, rows, counts = np.unique(keys, True, True, True)
-        context, word = np.divmod(keys, vocabulary_size)
-        grams.append(
-            _Grams(context, ending_here[ends[first]], word, counts, grams[-1].opens[context])
-        )
-        ending_here = np.full(len(text), -1)
-        ending_here[ends] = rows
-    return grams
+        goes_on = (ending_here[:-1] >= 0) & (text[1:] != _START)
+        by_key = _keys(ending_here[:-1][goes_on], text[1:][goes_on], size).argsort()
+        before = np.arange(len(goes_on), dtype=np.int32)[goes_on][
+            by_key
+        ]  # each n-gram's last token but one
+        del by_key
+        context, word = ending_here[before], text[1:][before]
+        is_new = np.ones(len(before), bool)
+        is_new[1:] = (context[1:] != context[:-1]) | (word[1:] != word[:-1])
+        grams, suffix = _Grams(context[is_new], word[is_new]), ending_here[1:][before[is_new]]
+        del context, word
+        counts = np.diff(np.flatnonzero(is_new).astype(np.int32), append=np.int32(len(before)))
+        counted.append(_Counted(grams, suffix, counts, counted[-1].opens[grams.context]))
+        ending_here.fill(-1)
+        ending_here[1:][before] = np.cumsum(is_new, dtype=np.int32) - 1
+    return counted
 
 
 def has_kenlm() -> bool:
@@ -166,9 +188,7 @@ def has_kenlm() -> bool:
 def token_log_probs(
     arpa: str | Path, sentences: Iterable[Sequence[str]]
 ) -> Float[np.ndarray, " token"]:
-    """An ARPA file's score of every token, end tokens included, as a natural logarithm."""
-    if not has_kenlm():
-        return np.fromiter(_by_the_book(Path(arpa), sentences), float) * math.log(10)
+    """KenLM's natural logarithm for every token, end tokens included, from an ARPA file."""
     import kenlm
 
     config = kenlm.Config()
@@ -176,17 +196,3 @@ def token_log_probs(
     model = kenlm.Model(str(arpa), config)
     scores = [score for words in sentences for score, _, _ in model.full_scores(" ".join(words))]
     return np.array(scores) * math.log(10)
-
-
-def _by_the_book(arpa: Path, sentences: Iterable[Sequence[str]]) -> Iterator[float]:
-    """The longest n-gram that is listed, plus the back-off of each longer context."""
-    rows = (line.split("\t") for line in arpa.read_text("utf-8").split("\n") if "\t" in line)
-    listed = {tuple(row[1].split(" ")): (float(row[0]), float([*row, "0"][2])) for row in rows}
-    order = max(map(len, listed))
-    for words in sentences:
-        text = ("<s>", *(word if (word,) in listed else "<unk>" for word in words), "</s>")
-        for end in range(2, len(text) + 1):
-            gram, backoff = text[max(0, end - order) : end], 0.0
-            while gram not in listed:
-                gram, backoff = gram[1:], backoff + listed.get(gram[:-1], (0, 0))[1]
-            yield listed[gram][0] + backoff

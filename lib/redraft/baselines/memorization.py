@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from redraft._axes import Float
+from redraft.axes import Float
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from redraft._axes import Float
+from redraft.axes import Float
 
 
 def mix(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import PAD
 from redraft.sequence.lstm import Decoder, LstmSizes
@@ -32,7 +32,7 @@ def token_log_probs(model: NLM, sentences: Sentences) -> Float[np.ndarray, " tok
     with evaluating(model):
         for rows in scoring_batches(sentences.token_counts):
             target = sentences.padded(rows)
-            places = sentences._token_starts[rows, None] + np.arange(target.shape[1])
+            places = sentences.token_starts[rows, None] + np.arange(target.shape[1])
             log_prob = model(to_device_of(model, target)).cpu().numpy()
             scores[places[target != PAD]] = log_prob[target != PAD]
     return scores

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from torch.nn import functional as F
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.baselines.nlm import NLM, sentence_log_probs
+from redraft.corpus.analogies import TOP, SentencePair, with_swap
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import END, UNKNOWN
-from redraft.prototype.analogies import TOP, SentencePair, _swapped
 from redraft.sequence.lstm import initial_vectors
 
 _NEAREST = 8
-_COSINE_WEIGHTS = (0, 10, 20, 40, 80, 160, 320, 1000)  # nats for a unit of cosine
+COSINE_WEIGHTS = (0, 10, 20, 40, 80, 160, 320, 1000)  # nats for a unit of cosine
 
 
-def _offset_ranks(
+def offset_ranks(
     vectors: Float[np.ndarray, "vocabulary dim"],
     nlm: NLM,
     asked: Sequence[SentencePair],
@@ -31,16 +31,16 @@ def _offset_ranks(
         near, news = (each.tolist() for each in cosines.topk(min(_NEAREST, len(unit))))
         drafts.append(
             {
-                _swapped(before, old, new): cosine
+                with_swap(before, old, new): cosine
                 for old, row, scores in zip(olds, news, near, strict=True)
                 for new, cosine in zip(row, scores, strict=True)
             }
         )
-    ranks = np.full((len(_COSINE_WEIGHTS), len(asked)), TOP)
+    ranks = np.full((len(COSINE_WEIGHTS), len(asked)), TOP)
     # A question whose answer is not among its drafts is lost, whatever the NLM thinks of them.
     for number in (n for n, pair in enumerate(asked) if pair.after in drafts[n]):
         own = drafts[number]
-        scores = np.outer(_COSINE_WEIGHTS, list(own.values()))
+        scores = np.outer(COSINE_WEIGHTS, list(own.values()))
         scores += sentence_log_probs(nlm, Sentences.of(own))
         right = scores[:, list(own).index(asked[number].after), None]
         ranks[:, number] = (scores > right).sum(1).clip(max=TOP)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import PAD, UNKNOWN
 from redraft.sequence.decoding import Generated, PlainWriter, write_in_batches
@@ -123,8 +123,8 @@ class SvaeTask:
 
     def validate(self) -> float:
         """Minus the ELBO."""
-        self._terms = self.measure()  # for the learning curve
-        return sum(self._terms.values()) / float(self.valid.token_counts.mean())
+        self.terms = self.measure()  # for the learning curve
+        return sum(self.terms.values()) / float(self.valid.token_counts.mean())
 
 
 def mean_codes(model: SVAE, sentences: Sentences) -> Float[Tensor, "sentence code"]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch.nn import functional as F
 
-from redraft._axes import Bool, Float, Int
+from redraft.axes import Bool, Float, Int
 from redraft.corpus.sentences import Sentences
 from redraft.sequence.lstm import initial_vectors
 

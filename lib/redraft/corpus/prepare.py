@@ -9,16 +9,15 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import IO, Annotated
 
 import numpy as np
 
-from redraft._released import _LATER
 from redraft.corpus import text
-from redraft.corpus.formats.markup import _without_tags
+from redraft.corpus.formats.markup import without_tags
 from redraft.corpus.prepared import FORMAT_VERSION, SPLITS
 from redraft.corpus.read import chat_documents, read_documents
 from redraft.corpus.vectors import read_vectors, train_vectors, vector_dim, vector_table
@@ -52,7 +51,7 @@ class CorpusConfig:
     vocabulary_size: Annotated[int, "(0, 1e7]"] = 10_000
     word_dim: Annotated[int, "(0, 4096]"] = 128  # of trained vectors; a file's keep their own
     vectors: str = ""  # a GloVe file; empty trains word2vec
-    paragraphs: bool = field(default=False, metadata=_LATER)  # an empty line ends a document
+    paragraphs: bool = False  # an empty line ends a document
 
 
 def prepare(
@@ -75,7 +74,7 @@ def prepare(
     if source:
         options = config.text_column, config.encoding, config.paragraphs, needs_column
         documents = read_documents(source, *options)
-        documents = documents if config.tokenized else map(_without_tags, documents)
+        documents = documents if config.tokenized else map(without_tags, documents)
     documents = islice(documents, config.max_documents or None)
     dropped: Counter[str] = Counter()
 

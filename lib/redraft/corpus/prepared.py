@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import CONTROL_TOKENS, Vocabulary
 from redraft.errors import UserError
@@ -35,8 +34,11 @@ class Prototypes:
 
     @classmethod
     def of(cls, training: Sentences) -> "Prototypes":
-        counts = Counter(training)
-        return cls(Sentences.of(counts), np.array(list(counts.values())))
+        numbers: dict[bytes, int] = {}
+        of_each = (numbers.setdefault(each, len(numbers)) for each in training.as_bytes())
+        _, firsts, counts = np.unique(np.fromiter(of_each, np.int32), True, return_counts=True)
+        numbers.clear()
+        return cls(training.where(np.isin(np.arange(len(training)), firsts)), counts)
 
     @cached_property
     def total(self) -> int:
@@ -50,8 +52,11 @@ class Prototypes:
 
     def occurrences(self, sentences: Sentences) -> Int[np.ndarray, " sentence"]:
         """How often each of `sentences` occurs in training."""
-        known = dict(zip(self.sentences, self.counts.tolist(), strict=True))
-        return np.array([known.get(sentence, 0) for sentence in sentences])
+        asked = dict.fromkeys(sentences.as_bytes(), 0)
+        for each, count in zip(self.sentences.as_bytes(), self.counts, strict=True):
+            if each in asked:
+                asked[each] = count
+        return np.array([asked[each] for each in sentences.as_bytes()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +65,12 @@ class HeldOut:
 
     sentences: Sentences
     documents: Int[np.ndarray, " sentence"]
+
+
+def is_prepared(path: Path) -> bool:
+    """It may be damaged, and is still not to be read as a folder of raw text."""
+    marks = ("manifest.json", "vocab.txt", "vectors.npy", "train.documents.txt")
+    return sum((path / name).exists() for name in marks) > 1
 
 
 def _require(holds: object) -> None:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from redraft.corpus.formats import markup, records, tables
-from redraft.corpus.formats.streams import _COLUMNAR, TextFile, text_files
+from redraft.corpus.formats.streams import COLUMNAR, TextFile, text_files
 from redraft.errors import UserError
 
 JSON_LINES = {".json", ".jsonl", ".ndjson", ".jl"}
@@ -39,10 +39,10 @@ def read_documents(
     for file in text_files(path, encoding):
         if file.suffix in UNSUPPORTED:
             raise _not_read(file, file.suffix)
-        if file.suffix in _COLUMNAR:
+        if file.suffix in COLUMNAR:
             if encoding.lower().replace("-", "") != "utf8":
                 raise UserError(f"{file.name} is always UTF-8, so leave out --encoding.")
-            texts = tables._columnar(file, text_column)
+            texts = tables.columnar(file, text_column)
         else:
             head = list(islice(file.lines, _SAMPLE_LINES))
             file = file._replace(lines=chain(head, file.lines))
@@ -51,7 +51,7 @@ def read_documents(
                 continue
             texts = structured
         for text in texts:
-            yield "\n".join(markup._paragraphs(text.split("\n"))) if paragraphs else text
+            yield "\n".join(markup.joined_paragraphs(text.split("\n"))) if paragraphs else text
 
 
 def _not_read(file: TextFile, kind: str) -> UserError:
@@ -63,11 +63,11 @@ def _structured(file: TextFile, head: list[str], column: str | None) -> Iterator
     first = next(filter(str.strip, head), "")
     if file.suffix in TABLES and not first.startswith('{"'):
         return tables.column(file, column or "text")
-    if file.suffix in JSON_LINES or records._looks_like_json(first):
-        return records._field(file, column or "text")
+    if file.suffix in JSON_LINES or records.looks_like_json(first):
+        return records.texts_in(file, column or "text")
     if first.startswith("<doc id=") and column in (None, "text"):
-        return markup._wiki_articles(file.lines)
-    if kind := markup._other_format(first):
+        return markup.wiki_articles(file.lines)
+    if kind := markup.other_format(first):
         raise _not_read(file, kind)
     if column or _has_text_heading(first):
         return tables.column(file, column or "text")
@@ -90,7 +90,7 @@ def _plain(
             "has as many tabs in every line, like a table, and all its cells are read as text. "
             "To read one column, give --text-column NAME or NUMBER."
         )
-    elif not paragraphs and markup._looks_wrapped(head):
+    elif not paragraphs and markup.looks_wrapped(head):
         warning = (
             "looks wrapped: many of its lines stop in the middle of a sentence, and each is read "
             "as a document. To join the lines of each paragraph, give --paragraphs."
@@ -98,5 +98,5 @@ def _plain(
     if warning and warnings.setdefault(warning, file.name) == file.name:
         flags = "(With `redraft run`, --set corpus.text_column or corpus.paragraphs.)"
         print(f"Warning: {file.name} {warning} {flags}", file=sys.stderr)
-    lines = markup._markdown_lines(file.lines) if file.suffix == ".md" else file.lines
-    return markup._paragraphs(lines) if paragraphs else filter(str.strip, lines)
+    lines = markup.markdown_lines(file.lines) if file.suffix == ".md" else file.lines
+    return markup.joined_paragraphs(lines) if paragraphs else filter(str.strip, lines)

@@ -1,14 +1,15 @@
 """Many sentences of word numbers, in two flat arrays."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from redraft._axes import Float, Int
-from redraft.corpus.vocabulary import END, PAD
+from redraft.axes import Bool, Float, Int
+from redraft.corpus.vocabulary import END, PAD, UNKNOWN
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Sentences:
         for sentence in sentences:
             words.extend(sentence)
             offsets.append(len(words))
-        return cls(np.array(words, dtype=np.int32), np.array(offsets, dtype=np.int64))
+        return cls(np.frombuffer(words, np.int32), np.frombuffer(offsets, np.int64))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -46,12 +47,21 @@ class Sentences:
         return self.lengths + 1
 
     @cached_property
-    def _token_starts(self) -> Int[np.ndarray, " sentence"]:
+    def token_starts(self) -> Int[np.ndarray, " sentence"]:
         """Where each sentence begins among all their tokens, end tokens included."""
         return self.offsets[:-1] + np.arange(len(self))
 
     def sum_tokens(self, values: Float[np.ndarray, " token"]) -> Float[np.ndarray, " sentence"]:
-        return np.add.reduceat(values, self._token_starts)
+        return np.add.reduceat(values, self.token_starts)
+
+    def as_bytes(self) -> Iterator[bytes]:
+        """Keys for a dict, in a third of the memory that tuples take."""
+        words = self.words.astype(np.int32, copy=False)
+        return (words[start:end].tobytes() for start, end in pairwise(self.offsets))
+
+    def where(self, chosen: Bool[np.ndarray, " sentence"]) -> "Sentences":
+        offsets = np.append(0, np.cumsum(self.lengths[chosen]))
+        return Sentences(self.words[np.repeat(chosen, self.lengths)], offsets)
 
     def take(self, rows: Iterable[int]) -> "Sentences":
         return Sentences.of(self[row] for row in rows)
@@ -63,3 +73,16 @@ class Sentences:
         batch = np.where(time == lengths, END, PAD)
         batch[time < lengths] = self.words[(self.offsets[rows, None] + time)[time < lengths]]
         return batch
+
+
+def pick(
+    sentences: Sentences, count: int, lengths: range, without: Collection[int] = ()
+) -> Sentences:
+    """A fixed random sample of distinct sentences with no rare word and none of `without`.
+
+    If there is none of the wanted lengths, any sentence will do.
+    """
+    distinct, banned = list(dict.fromkeys(sentences)), {UNKNOWN, *without}
+    fitting = [s for s in distinct if len(s) in lengths and banned.isdisjoint(s)] or distinct
+    rows = np.random.RandomState(0).permutation(len(fitting))[:count]
+    return Sentences.of(fitting[row] for row in rows)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from redraft._axes import Float
+from redraft.axes import Float
 from redraft.corpus.formats.streams import read_lines, uncompressed
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError
@@ -27,7 +27,7 @@ def train_vectors(sentences: Path, dim: int) -> dict[str, np.ndarray]:
     return _trained(Word2Vec, LineSentence(str(sentences)), dim)
 
 
-def _train_fasttext(sentences: Iterable[list[str]], dim: int) -> dict[str, np.ndarray]:
+def train_fasttext(sentences: Iterable[list[str]], dim: int) -> dict[str, np.ndarray]:
     """FastText builds a vector from the pieces of a word, so a small corpus teaches it endings."""
     from gensim.models import FastText
 

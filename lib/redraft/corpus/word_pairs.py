@@ -70,7 +70,7 @@ def inflected_pairs(vocabulary: Vocabulary, categories: tuple[str, ...] = MICROS
     return {category: sorted(pairs) for category, pairs in found.items()}
 
 
-def _for_tuning(vocabulary: Vocabulary, tested: WordPairs) -> WordPairs:
+def tuning_pairs(vocabulary: Vocabulary, tested: WordPairs) -> WordPairs:
     """Pairs in other relations. None is among the tested ones, in either direction."""
     taken = {frozenset(pair) for pairs in tested.values() for pair in pairs}
     found = google_pairs(_OTHER_GOOGLE) | inflected_pairs(vocabulary, _OTHER_INFLECTIONS)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from redraft._axes import Bool, Int
+from redraft.axes import Bool, Int
 from redraft.errors import UserError
 
 PAD, CLS, SEP = 0, 1, 2

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from redraft._axes import Bool, Int
+from redraft.axes import Bool, Int
 from redraft.insdel import canvas as cv
 from redraft.insdel.canvas import END, TARGET
 from redraft.insdel.model import InsertionDeletionTransformer

@@ -19,11 +19,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from redraft._axes import Bool, Float, Int
-from redraft._released import serve_old_names
+from redraft.axes import Bool, Float, Int
 from redraft.insdel import canvas as cv
-from redraft.insdel.canvas import CLS, END, PAD, SEP, TARGET
-from redraft.insdel.targets import random_subset, right_choices, slot_targets, wrong_for_slot
+from redraft.insdel import targets as taught
+from redraft.insdel.canvas import CLS, END, PAD, SEP
 
 
 @dataclass(frozen=True)
@@ -56,17 +55,17 @@ class Layer(nn.Module):
         self, states: Float[Tensor, "batch token width"], present: Bool[Tensor, "batch token"]
     ) -> Float[Tensor, "batch token width"]:
         """`present` is False at padding."""
-        query, key, value = self._project(self.attention_norm(states))
+        query, key, value = self.project(self.attention_norm(states))
         read = F.scaled_dot_product_attention(query, key, value, present[:, None, None])
-        return self._update(states, read)
+        return self.add_back(states, read)
 
-    def _project(
+    def project(
         self, inputs: Float[Tensor, "batch token width"]
     ) -> Float[Tensor, "3 batch head token size"]:
         projected = self.query_key_value(inputs).unflatten(2, (3, self.architecture.heads, -1))
         return projected.permute(2, 0, 3, 1, 4)
 
-    def _update(
+    def add_back(
         self,
         states: Float[Tensor, "batch token width"],
         read: Float[Tensor, "batch head token size"],
@@ -97,11 +96,14 @@ class Transformer(nn.Module):
     def _add_positions(self, places: int) -> None:
         self.place = self._table(places)
 
-    def _embed(self, rows: Int[Tensor, "batch token"]) -> Float[Tensor, "batch token width"]:
+    def embed(self, rows: Int[Tensor, "batch token"]) -> Float[Tensor, "batch token width"]:
         return F.embedding(rows, self.symbol) + F.embedding(cv.side_of(rows), self.side)
 
-    def forward(self, rows: Int[Tensor, "batch token"]) -> Float[Tensor, "batch token width"]:
-        states = self._embed(rows) + self.place[: rows.shape[1]]
+    def forward(
+        self, rows: Int[Tensor, "batch token"], needed: Bool[Tensor, "batch token"] | None = None
+    ) -> Float[Tensor, "batch token width"]:
+        """The caller reads only the states where `needed` is True, so others may be skipped."""
+        states = self.embed(rows) + self.place[: rows.shape[1]]
         for layer in self.blocks:
             states = layer(states, rows != PAD)
         return states
@@ -126,14 +128,17 @@ def choose_insertions(
     log_probs: Float[Tensor, "batch slot symbol"],
     right: Bool[Tensor, "batch slot symbol"],
     adversarial: Bool[Tensor, "batch slot"],
+    end_penalty: float = 0.0,
 ) -> Int[Tensor, "batch slot"]:
     """The likeliest choice in each slot; in an adversarial slot, the likeliest wrong symbol.
 
     It gives token numbers, through which no gradient can pass from deletion to insertion.
     """
-    wrong = ~right & cv.is_symbol(torch.arange(right.shape[2], device=right.device))
+    choices = torch.arange(right.shape[2], device=right.device)
+    scores = log_probs.detach() - end_penalty * (choices == END)
+    wrong = ~right & cv.is_symbol(choices)
     # A gap that holds every symbol leaves nothing wrong to insert; argmax then gives END.
-    return log_probs.masked_fill(adversarial[..., None] & ~wrong, -math.inf).argmax(2)
+    return scores.masked_fill(adversarial[..., None] & ~wrong, -math.inf).argmax(2)
 
 
 def deletion_loss(
@@ -160,47 +165,57 @@ class InsertionDeletionTransformer(nn.Module):
         self.deleter = self._stack(architecture, depth, symbols, places, 1) if depth else None
 
     def insertion_log_probs(
-        self, canvas: Int[Tensor, "batch slot"]
+        self, canvas: Int[Tensor, "batch slot"], needed: Bool[Tensor, "batch slot"] | None = None
     ) -> Float[Tensor, "batch slot symbol"]:
         """log p(c | slot, canvas), where c is a symbol or END."""
-        logits = self.inserter.head(self.inserter(canvas))
+        logits = self.inserter.head(self.inserter(canvas, needed=needed))
         logits[..., CLS : SEP + 1] = -1e9  # finite, since the loss multiplies it by zero
         return logits.log_softmax(2)
 
-    def deletion_logits(self, canvas: Int[Tensor, "batch token"]) -> Float[Tensor, "batch token"]:
+    def deletion_logits(
+        self, canvas: Int[Tensor, "batch token"], needed: Bool[Tensor, "batch token"] | None = None
+    ) -> Float[Tensor, "batch token"]:
         """The log odds that a token should go."""
         assert self.deleter, "This model has no deletion stack."
-        return self.deleter.head(self.deleter(canvas)).squeeze(2)
+        return self.deleter.head(self.deleter(canvas, needed=needed)).squeeze(2)
 
     def forward(
-        self, rows: Int[Tensor, "batch token"], temperature: float = 1.0, p_adv: float = 0.0
+        self, rows: Int[Tensor, "batch token"], objective: taught.Objective, trim: bool = True
     ) -> tuple[Float[Tensor, " batch"], Float[Tensor, " batch"]]:
-        """The two losses of each complete example, by the paper's five steps of training."""
+        """The two losses of each complete example, by the paper's five steps of training.
+
+        `trim` cuts off the padding that all canvases share, which a GPU would wait to measure.
+        """
         # 1 and 2: keep a random part of the target, as if it had been written so far.
-        kept = random_subset(rows, torch.full_like(rows[:, :1], TARGET))
-        canvas = cv.compact(rows, kept)
+        side, kept = taught.draw_canvas(rows, objective)
+        width = None if trim else rows.shape[1]
+        canvas = cv.compact(rows, kept, width)
 
         # 3: score what could be inserted in each slot.
-        log_probs, slots = self.insertion_log_probs(canvas), cv.open_slots(canvas)
-        targets = slot_targets(rows, kept, self.symbols, temperature)
+        slots = cv.open_slots(canvas, side)
+        log_probs = self.insertion_log_probs(canvas, slots)
+        temperature = objective.temperature if objective.loss == "tree" else math.inf
+        targets = taught.slot_targets(rows, kept, self.symbols, temperature, width)
         insertion = insertion_loss(log_probs, targets, slots)
         if not self.deleter:
             return insertion, torch.zeros_like(insertion)
 
         # 4: make the model's own insertions, and with probability p_adv force a mistake.
-        right = right_choices(rows, kept, self.symbols)
-        adversarial = torch.rand(canvas.shape, device=rows.device) < p_adv
-        choices = choose_insertions(log_probs, right, adversarial).masked_fill(~slots, END)
-        proposal = cv.insert(canvas, choices)
+        right = taught.right_choices(rows, kept, self.symbols, width)
+        adversarial = torch.rand(canvas.shape, device=rows.device) < objective.p_adv
+        choices = choose_insertions(log_probs, right, adversarial, objective.end_penalty)
+        choices, width = choices.masked_fill(~slots, END), width and width + self.longest + 1
+        proposal = cv.insert(canvas, choices, width)
 
         # 5: score the deletions. The paper leaves open which tokens should go.
-        doomed = wrong_for_slot(canvas, choices, right)
-        deletable = cv.open_slots(proposal) & cv.is_symbol(proposal)
-        return insertion, deletion_loss(self.deletion_logits(proposal), doomed, deletable)
+        if objective.deletion_rule == "slot":
+            doomed = taught.wrong_for_slot(canvas, choices, right, width)
+        else:
+            doomed = taught.outside_subsequence(proposal, rows)
+        written = cv.open_slots(proposal, side)
+        logits = self.deletion_logits(proposal, written)
+        return insertion, deletion_loss(logits, doomed, written & cv.is_symbol(proposal))
 
     def size(self, deletion: bool = True) -> int:
         """The number of parameters that decoding uses."""
         return sum(weight.numel() for weight in (self if deletion else self.inserter).parameters())
-
-
-__getattr__ = serve_old_names(__name__)

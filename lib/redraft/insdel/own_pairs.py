@@ -6,28 +6,27 @@ from collections.abc import Iterable
 
 from redraft.corpus.prepare import document_hash
 from redraft.errors import UserError
-from redraft.insdel.tasks import Pairs, Splits
-from redraft.insdel.translator import _as_characters
+from redraft.insdel.tasks import SPACE, Pairs, Splits, as_characters
 
 _LONGEST, _MOST_SYMBOLS, _MOST_PAIRS, _FEWEST_SOURCES = 100, 20_000, 2_000_000, 20
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 1000  # for validation, and again for test
 
 
-def _split(pairs: Iterable[tuple[str, str]], characters: bool, name: str) -> Splits:
-    """By a hash of the source, so that no held-out source is trained on."""
-    targets: dict[str, list[str]] = {}
+def split_pairs(pairs: Iterable[tuple[str, str]], characters: bool, name: str) -> Splits:
+    """By a hash of the source, so that no held-out source is trained on, nor a twin of one."""
+    targets: dict[str, dict[str, None]] = {}
     symbols: set[str] = set()
     dropped: Counter[str] = Counter()
     for count, pair in enumerate(pairs, 1):
-        source, target = (_as_characters(t) if characters else " ".join(t.split()) for t in pair)
+        source, target = (as_characters(t) if characters else " ".join(t.split()) for t in pair)
         if not (source and target):
             dropped["with an empty side"] += 1
         elif max(source.count(" "), target.count(" ")) >= _LONGEST:
             dropped[f"with over {_LONGEST} symbols on a side"] += 1
-        elif target in targets.setdefault(source, []):
+        elif target in targets.setdefault(source, {}):
             dropped["repeated"] += 1
         else:
-            targets[source].append(target)
+            targets[source][target] = None
             symbols.update(source.split(), target.split())
         if len(symbols) > _MOST_SYMBOLS or count > _MOST_PAIRS:
             raise UserError(
@@ -35,10 +34,11 @@ def _split(pairs: Iterable[tuple[str, str]], characters: bool, name: str) -> Spl
                 f"{_MOST_PAIRS:,} pairs. Use fewer pairs, or --characters."
             )
     lost = "".join(f" Dropped: {count:,} pairs {why}." for why, count in dropped.items())
-    if len(targets) < _FEWEST_SOURCES:
-        said = (
-            f"{name} has {len(targets)} different sources, and splitting needs {_FEWEST_SOURCES}."
-        )
+    twins: dict[str, list[str]] = {}
+    for source in targets:
+        twins.setdefault(_likeness(source), []).append(source)
+    if len(twins) < _FEWEST_SOURCES:
+        said = f"{name} has {len(twins)} different sources, and splitting needs {_FEWEST_SOURCES}."
         raise UserError(said + lost)
     if not characters and all(" " not in source for source in targets):
         raise UserError(
@@ -46,15 +46,20 @@ def _split(pairs: Iterable[tuple[str, str]], characters: bool, name: str) -> Spl
             "Add --characters."
         )
 
-    def length(source: str) -> int:
-        return max(text.count(" ") for text in (source, *targets[source]))
+    def length(group: list[str]) -> int:
+        return max(text.count(" ") for source in group for text in (source, *targets[source]))
 
     # The longest goes last, into training, which decides how long a text the model can take.
-    longest = max(targets, key=length)
-    ranked = sorted(targets, key=lambda source: (source == longest, document_hash(source)))
+    longest = max(twins.values(), key=length)
+    ranked = sorted(twins.values(), key=lambda group: (group is longest, document_hash(group[0])))
     size = min(_MOST_HELD_OUT, int(len(ranked) * _HELD_OUT_SHARE))
     parts = ranked[2 * size :], ranked[size : 2 * size], ranked[:size]
-    rows = [[(source, target) for source in part for target in targets[source]] for part in parts]
+    rows = [[(s, t) for group in part for s in group for t in targets[s]] for part in parts]
     sizes = "{:,} pairs to train on, {:,} for validation and {:,} for test.".format(*map(len, rows))
     print(sizes + lost, file=sys.stderr)
     return Splits(*(Pairs(*map(list, zip(*each, strict=True))) for each in rows))
+
+
+def _likeness(source: str) -> str:
+    """What twins share: all but their capitals and their closing punctuation."""
+    return source.casefold().rstrip(f".!?…。 {SPACE}") or source

@@ -5,12 +5,43 @@ markers always among them and the padding never.
 """
 
 import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor
 
-from redraft._axes import Bool, Float, Int
-from redraft.insdel.canvas import END, PAD, is_symbol, mark_insertions, side_of
+from redraft.axes import Bool, Float, Int
+from redraft.insdel.canvas import END, PAD, SOURCE, TARGET, is_symbol, mark_insertions, side_of
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What a training step is free to choose. The defaults are our reading of the paper."""
+
+    loss: Literal["tree", "uniform"] = "tree"
+    temperature: Annotated[float, "[1e-6, 1e6]"] = 1.0  # of the balanced-tree loss
+    tree_share: Annotated[float, "[0, 1]"] = 0.0  # of canvases that come from the balanced tree
+    leftmost_repeats: bool = False  # of `b b`, a canvas with one `b` always holds the first
+    reverse_share: Annotated[float, "[0, 1)"] = 0.0  # of examples where the source is to be written
+    deletion_rule: Literal["slot", "subsequence"] = "slot"
+    p_adv: Annotated[float, "[0, 1]"] = 0.0
+    end_penalty: Annotated[float, "[0, 100]"] = 0.0  # in the insertions that the deleter trains on
+
+
+def draw_canvas(
+    rows: Int[Tensor, "batch token"], objective: Objective
+) -> tuple[Int[Tensor, "batch 1"], Bool[Tensor, "batch token"]]:
+    """The side that is being written, and the tokens that are on the canvas so far."""
+
+    def chance(probability: float) -> Bool[Tensor, "batch 1"]:
+        return torch.rand(len(rows), 1, device=rows.device) < probability
+
+    side = torch.where(chance(objective.reverse_share), SOURCE, TARGET)
+    kept = random_subset(rows, side)
+    if objective.tree_share:
+        kept = torch.where(chance(objective.tree_share), tree_subset(rows, side), kept)
+    return side, leftmost_in_runs(rows, kept) if objective.leftmost_repeats else kept
 
 
 def random_subset(
@@ -132,21 +163,19 @@ def outside_subsequence(
 def _outside_longest_match(
     match: Bool[Tensor, "batch longer token"],
 ) -> Bool[Tensor, "batch longer"]:
-    batch, _, tokens = match.shape
+    batch, longer, tokens = match.shape
     # Read from the right, so that a running maximum fills a whole row of the table at once:
-    # common[i][:, j] is the length of a longest subsequence common to the last i and the last j.
-    match = match.flip(1, 2)
-    common = [match.new_zeros(batch, tokens + 1, dtype=torch.long)]
-    for matches in match.unbind(1):
-        longer = torch.nn.functional.pad((common[-1][:, :-1] + 1) * matches, (1, 0))
-        common.append(torch.maximum(common[-1], longer).cummax(1).values)
+    # common[i, :, j] is the length of a longest subsequence common to the last i and the last j.
+    match = match.flip(1, 2).transpose(0, 1).long()
+    common = match.new_zeros(longer + 1, batch, tokens + 1)
+    for above, row, matches in zip(common, common[1:], match, strict=False):
+        row[:, 1:] = torch.maximum(above[:, 1:], above[:, :-1] + matches).cummax(1).values
 
-    place = torch.arange(tokens, device=match.device)
-    left = place.new_full((batch, 1), tokens)  # tokens of the example not yet passed
-    needed, keep = common.pop().gather(1, left), []
-    for matches in reversed(match.unbind(1)):
-        after = torch.where(matches & (place < left), place, -1).amax(1, keepdim=True)
-        fits = (after >= 0) & (common.pop().gather(1, after.clamp(min=0)) + 1 == needed)
-        left, needed = torch.where(fits, after, left), needed - fits.long()
-        keep.append(fits)
-    return ~torch.cat(keep, 1)
+    # With j tokens of the example left, a token stays if the first that it matches costs nothing.
+    left = torch.arange(tokens + 1, device=match.device)
+    after = torch.nn.functional.pad(match * left[1:], (1, 0)).cummax(2).values - 1
+    fits = (after >= 0) & (common[:-1].gather(2, after.clamp(min=0)) + 1 == common[1:])
+    path = [left.new_full((batch, 1), tokens)]
+    for moves in reversed(torch.where(fits, after, left).unbind()):
+        path.append(moves.gather(1, path[-1]))
+    return torch.cat(path, 1).diff() == 0

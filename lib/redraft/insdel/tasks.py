@@ -1,20 +1,28 @@
 """The table of synthetic tasks. No other file of this package knows of letters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from string import ascii_lowercase
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from redraft._released import serve_old_names
-from redraft.errors import UserError, _check_names
+from redraft.errors import UserError, check_names
 
 LETTERS = list(ascii_lowercase)
+SPACE = "\u2581"  # the symbol for a space, among characters
 SHORTEST = 3
 # The paper's max_n is both the shift and the bound that lengths stay below.
 SHIFT_MAX_N, CAESAR_MAX_N = 10, 25
+
+
+def as_characters(text: str) -> str:
+    return " ".join(SPACE.join(text.split()))
+
+
+def as_text(characters: str) -> str:
+    return characters.replace(" ", "").replace(SPACE, " ")
 
 
 class Pairs(NamedTuple):
@@ -26,8 +34,16 @@ class Pairs(NamedTuple):
     def first(self, count: int) -> "Pairs":
         return Pairs(self.sources[:count], self.targets[:count])
 
-    def _longest(self) -> int:
+    def longest(self) -> int:
         return max(len(text.split()) for text in self.sources + self.targets)
+
+    def with_references(self) -> tuple[list[str], list[list[str]]]:
+        """The sources to score, each with all its right targets. One with several stands once."""
+        right: dict[str, dict[str, None]] = {}
+        for source, target in zip(*self, strict=True):
+            right.setdefault(source, {})[target] = None
+        asked = [s for s, target in zip(*self, strict=True) if target == next(iter(right[s]))]
+        return asked, [list(right[source]) for source in asked]
 
 
 class Splits(NamedTuple):
@@ -47,8 +63,10 @@ class SyntheticTask:
     generate: Callable[[np.random.Generator], Splits]
     seed: int  # of the data, which are the same for every seed of a training
     title: str  # in figures
-    steps_of: Literal["shift", "caesar"] = "caesar"  # it trains for that task's insdel.steps
-    _recorded: bool = False  # `lesson` reads its results from data/, and does not train it
+    steps_of: str = "caesar"  # it trains for that task's insdel.steps
+    _: KW_ONLY
+    spaced: bool = False  # its symbols spell a text, and the spaces are among them
+    built_in: bool = False  # `lesson` reads its results from data/, and does not train it
 
     @cached_property
     def splits(self) -> Splits:
@@ -56,7 +74,7 @@ class SyntheticTask:
         for sources, targets in splits:
             if not 0 < len(sources) == len(targets) or not all(map(str.split, sources + targets)):
                 raise UserError(f"Each split of {self.name} needs pairs, and no text may be empty.")
-        if max(splits.valid._longest(), splits.test._longest()) > splits.train._longest():
+        if max(splits.valid.longest(), splits.test.longest()) > splits.train.longest():
             raise UserError(f"{self.name} holds out a text that is longer than any in training.")
         return splits
 
@@ -109,23 +127,40 @@ def _disjoint_shift(rng: np.random.Generator) -> Splits:
     return _shifted(splits, SHIFT_MAX_N)
 
 
+def _with_spaces(task: SyntheticTask, title: str) -> SyntheticTask:
+    """The same examples, with each space as a token, as Ruis et al.'s Table 1 shows them."""
+
+    def generate(rng: np.random.Generator) -> Splits:
+        return Splits(*(Pairs(*([*map(as_characters, t)] for t in each)) for each in task.splits))
+
+    name, steps_of = f"{task.name}-characters", f"{task.steps_of}_characters"
+    return SyntheticTask(name, generate, task.seed, title, steps_of, spaced=True, built_in=True)
+
+
+_SHIFT = SyntheticTask("shift", _shift, 0, "Shift, letters", "shift", built_in=True)
+_CAESAR = SyntheticTask("caesar", _caesar, 2, "Caesar, letters", built_in=True)
 SYNTHETIC_TASKS = {
     task.name: task
     for task in (
-        SyntheticTask("shift", _shift, 0, "Shift", "shift", True),
-        SyntheticTask("shift-disjoint", _disjoint_shift, 1, "Shift, no overlap", "shift", True),
-        SyntheticTask("caesar", _caesar, 2, "Caesar", "caesar", True),
+        _SHIFT,
+        SyntheticTask(
+            "shift-disjoint", _disjoint_shift, 1, "Shift, no overlap", "shift", built_in=True
+        ),
+        _CAESAR,
+        _with_spaces(_SHIFT, "Shift, characters"),
+        _with_spaces(_CAESAR, "Caesar, characters"),
     )
 }
 
 
 def register_task(task: SyntheticTask) -> None:
     """Add a task of one's own, or replace one. docs/extending.md has an example."""
-    ours = [name for name, each in SYNTHETIC_TASKS.items() if each._recorded]
+    ours = [name for name, each in SYNTHETIC_TASKS.items() if each.built_in]
     # Their trials have names such as insdel-caesar-paper, which a task must not take.
-    _check_names(
-        task.name, task.title, any(f"{task.name}-".startswith(f"{o}-") for o in ("all", *ours))
-    )
+    taken = any(f"{task.name}-".startswith(f"{each}-") for each in ("all", "paper", *ours))
+    check_names(task.name, task.title, taken)
+    if task.steps_of not in (known := sorted({SYNTHETIC_TASKS[name].steps_of for name in ours})):
+        raise UserError(f"steps_of must be {' or '.join(known)}, not {task.steps_of!r}.")
     SYNTHETIC_TASKS[task.name] = task
 
 
@@ -133,10 +168,3 @@ def make_task(name: str) -> Splits:
     if name not in SYNTHETIC_TASKS:
         raise UserError(f"There is no task {name!r}. Choose from {', '.join(SYNTHETIC_TASKS)}.")
     return SYNTHETIC_TASKS[name].splits
-
-
-def longest(task: str) -> int:
-    return make_task(task).train._longest()
-
-
-__getattr__ = serve_old_names(__name__)

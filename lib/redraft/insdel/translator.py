@@ -1,9 +1,8 @@
 """A trained model with its symbols: texts in, and texts or whole traces out."""
 
-import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress, islice
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -13,12 +12,12 @@ from redraft.errors import UserError
 from redraft.insdel.canvas import SOURCE, TARGET, Symbols, is_symbol, side_of
 from redraft.insdel.decoding import MAX_STEPS, Step, decode
 from redraft.insdel.model import InsertionDeletionTransformer
+from redraft.insdel.tasks import SPACE, as_characters, as_text
 from redraft.training.batches import scoring_batches
 from redraft.training.devices import to_device_of
 
 INSERTION, INSERTION_DELETION = "insertion", "insertion-deletion"
 SOURCE_TOKENS_A_BATCH = 1024
-_SPACE = "\u2581"  # the symbol for a space, among characters
 
 
 class Edit(NamedTuple):
@@ -49,6 +48,12 @@ class Translator:
     symbols: Symbols
     reversible: bool = False  # trained to write the source side too
     end_penalties: dict[str, float] = field(default_factory=dict)  # by decoder
+    from_source: list[str] = field(default_factory=list)  # the decoders that start from the source
+    characters: bool = False  # it takes and gives ordinary text, and spells that into symbols
+
+    @property
+    def on_symbols(self) -> "Translator":
+        return replace(self, characters=False)
 
     @property
     def decoders(self) -> dict[str, bool]:
@@ -56,8 +61,48 @@ class Translator:
         return {INSERTION: False} | ({INSERTION_DELETION: True} if self.model.deleter else {})
 
     def translate(self, sources: Sequence[str], **options: Any) -> list[str]:
-        """A text for each source, with symbols separated by spaces. Options are `trace`'s."""
-        return [trace.output for trace in self.trace(sources, **options)]
+        """A text for each source. Options are `trace`'s."""
+        outputs = [trace.output for trace in self.trace(sources, **options)]
+        return list(map(as_text, outputs)) if self.characters else outputs
+
+    def each_or_its_fault(self, texts: Iterable[str], at_once: int) -> Iterator[str | UserError]:
+        """`translate` for a stream, in which one bad text spoils no other. A blank stays blank."""
+
+        def fault_of(text: str) -> str | UserError | None:
+            try:
+                return None if text.strip() and self.spell(text) else ""
+            except UserError as error:
+                return error
+
+        texts = iter(texts)
+        while batch := list(islice(texts, at_once)):
+            faults = list(map(fault_of, batch))
+            outputs = iter(self.translate([*compress(batch, [each is None for each in faults])]))
+            yield from (next(outputs) if each is None else each for each in faults)
+
+    def spell(self, text: str, role: str = "The source", is_canvas: bool = False) -> str:
+        """Its symbols with a space between each two, if the model can take them."""
+        text = normalize("NFC", text) if self.characters else text
+        longest = self.model.longest_canvas if is_canvas else self.model.longest
+        spelled = (as_characters(text) if self.characters else text).split(maxsplit=longest)
+        if len(spelled) > longest:
+            raise UserError(f"{role} is longer than this model's limit of {longest} symbols.")
+        if not (spelled or is_canvas):
+            raise UserError(f"{role} is empty.")
+        if self.characters and (unknown := sorted(set(spelled) - set(self.symbols.symbols))):
+            listed = ", ".join(repr(each.replace(SPACE, " ")) for each in unknown[:10])
+            raise UserError(f"The model was not trained on the characters {listed}.")
+        self.symbols.encode(text := " ".join(spelled))  # which refuses an unknown symbol
+        return text
+
+    def _spell_all(self, texts: Sequence[str], role: str) -> list[str]:
+        listed = list(texts) if isinstance(texts, Iterable) else [texts]
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in listed):
+            raise UserError(f"Give the {role}s as a list of strings, even if there is only one.")
+        return [
+            self.spell(text, f"{role.capitalize()} {number}", is_canvas=role == "start")
+            for number, text in enumerate(listed, 1)
+        ]
 
     def trace(
         self,
@@ -72,22 +117,23 @@ class Translator:
         """Every step of decoding, from empty canvases or from `starts`.
 
         With `reverse`, the given texts are targets and the model writes their sources.
-        The end-of-slot penalty is by default the one tuned for this decoder.
+        The end-of-slot penalty and the start are by default those tuned for this decoder.
         """
-        sources = _texts(sources, "source", self.model.longest)
-        starts = [""] * len(sources) if starts is None else starts
-        starts = _texts(starts, "start", self.model.longest_canvas)
-        if "" in sources:
-            raise UserError(f"Source {sources.index('') + 1} is empty.")
+        deletion = deletion and self.model.deleter is not None
+        decoder = INSERTION_DELETION if deletion else INSERTION
+        sources = self._spell_all(sources, "source")
+        if starts is not None:
+            starts = self._spell_all(starts, "start")
+        else:
+            starts = sources if decoder in self.from_source else [""] * len(sources)
         if len(starts) != len(sources):
             raise UserError(f"There are {len(sources)} sources, but {len(starts)} starts.")
         if reverse and not self.reversible:
             raise UserError("This model was not trained to write the source side.")
         if max_steps < 1:
             raise UserError(f"max_steps must be at least 1, not {max_steps}.")
-        deletion = deletion and self.model.deleter is not None
         if end_penalty is None:
-            end_penalty = self.end_penalties.get(INSERTION_DELETION if deletion else INSERTION, 0.0)
+            end_penalty = self.end_penalties.get(decoder, 0.0)
 
         traces = [Trace(source, start, []) for source, start in zip(sources, starts, strict=True)]
         side, names = SOURCE if reverse else TARGET, np.array(self.symbols.names, dtype=object)
@@ -97,34 +143,11 @@ class Translator:
             rows = self.symbols.rows(begun, given) if reverse else self.symbols.rows(given, begun)
             canvas = to_device_of(self.model, rows.numpy())
             steps = decode(self.model, canvas, side, deletion, end_penalty, max_steps)
-            _add_steps([traces[row] for row in batch], steps, names, side)
+            add_steps([traces[row] for row in batch], steps, names, side)
         return traces
 
 
-class _CharacterTranslator(Translator):
-    """Its symbols are characters, so `translate` takes and gives ordinary text."""
-
-    def translate(self, sources: Sequence[str], **options: Any) -> list[str]:
-        def spelled(texts: Sequence[str], role: str) -> list[str]:
-            found = [
-                _as_characters(normalize("NFC", t)) for t in _texts(texts, role, sys.maxsize - 1)
-            ]
-            if unknown := sorted(set(" ".join(found).split()) - set(self.symbols.symbols)):
-                listed = ", ".join(repr(each.replace(_SPACE, " ")) for each in unknown[:10])
-                raise UserError(f"The model was not trained on the characters {listed}.")
-            return found
-
-        if options.get("starts") is not None:
-            options["starts"] = spelled(options["starts"], "start")
-        outputs = super().translate(spelled(sources, "source"), **options)
-        return [output.replace(" ", "").replace(_SPACE, " ") for output in outputs]
-
-
-def _as_characters(text: str) -> str:
-    return " ".join(_SPACE.join(text.split()))
-
-
-def _add_steps(traces: list[Trace], steps: Iterable[Step], names: np.ndarray, side: int) -> None:
+def add_steps(traces: list[Trace], steps: Iterable[Step], names: np.ndarray, side: int) -> None:
     """Spell out the steps of a batch, with a trace for each of its rows."""
     for step in steps:
         shown = (is_symbol(step.proposal) & (side_of(step.proposal) == side)).cpu().numpy()
@@ -132,16 +155,3 @@ def _add_steps(traces: list[Trace], steps: Iterable[Step], names: np.ndarray, si
         rows = zip(numbers, names[proposal], inserted, deleted, shown, strict=True)
         for number, *columns, mask in rows:
             traces[number].steps.append(Edit(*(each[mask].tolist() for each in columns)))
-
-
-def _texts(texts: Sequence[str], role: str, longest: int) -> list[str]:
-    listed = list(texts)
-    if isinstance(texts, str) or not all(isinstance(text, str) for text in listed):
-        raise UserError(f"Give the {role}s as a list of strings, even if there is only one.")
-    for number, text in enumerate(listed, 1):
-        if len(text.split(maxsplit=longest)) > longest:
-            raise UserError(
-                f"{role.capitalize()} {number} is longer than this model's limit "
-                f"of {longest} symbols."
-            )
-    return [" ".join(text.split()) for text in listed]

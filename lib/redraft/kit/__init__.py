@@ -1,1 +1,1 @@
-"""Machinery: the command line, settings, runs and their cache, the models by name, the runner."""
+"""Settings, runs, their cache and budget, and the one table of models."""

@@ -1,149 +1,140 @@
 """`--minutes`: the settings with which some work takes about so long on this machine."""
 
 import copy
-import dataclasses
-import json
 import math
 import os
 import sys
 import time
+from dataclasses import replace
 from operator import attrgetter
-from pathlib import Path
-from typing import Any
 
 from redraft.errors import UserError
-from redraft.kit import machine
-from redraft.kit.costs import _Costs, _Work
-from redraft.kit.entries import BaselineEntry, EditorEntry
-from redraft.kit.memory import _recall
-from redraft.kit.ownership import _differences
+from redraft.kit import models
+from redraft.kit.costs import Costs, Work
+from redraft.kit.flags import key_of, recall
 from redraft.kit.run import Run
 from redraft.kit.settings import PROFILES, replace_setting
-from redraft.kit.trials import _TrialEntry
-from redraft.training.loop import Schedule
+from redraft.kit.setup import Setup
+from redraft.kit.store import Entry
 
-_MOST_MINUTES = 1e6
 _MOST_PASSES = 16  # over a corpus. On ours, validation had stopped improving by then
 _FEWEST_STEPS, _ALWAYS_ALLOWED_STEPS = 10, 300
 _FOR_SCORING, _FEWEST_SCORED = 0.15, 200  # a share of the time; sentences
 _NLM_LEAD = 1.15  # its time over an editor's, with a margin for the error of timing
+_HELD_OUT = {"valid": 1, "test": 2}  # their shares of the sentences to score
 
 
-def _within(run: Run, minutes: float, work: _Work, started: float) -> Run:
-    """The run with its sized settings, which come before those that the user set."""
-    if not 0 < minutes <= _MOST_MINUTES:
-        raise UserError(f"--minutes must be above 0 and at most {_MOST_MINUTES:,.0f}.")
+def size_to_budget(run: Run, work: Work, started: float) -> None:
+    """Size the work's own models. What the user set stays, and so do a run's earlier sizes."""
+    if not (minutes := run.flags.minutes):
+        return
     if run.settings.reference_weights:
         raise UserError(
             "This profile uses the reference weights, so --minutes has nothing to size."
         )
-    given = run.overrides[len(run._sized) :]
-
-    def with_sizes(sized: list[str]) -> Run:
-        found = Run(run.profile, run.source, [*sized, *given], run.name, run.out)
-        found._minutes, found._sized = minutes, sized
-        return found
-
-    kept = _recall(run.folder)
-    if kept.minutes == minutes and not _differences(again := with_sizes(kept.sized), kept):
-        return again
+    kept = recall(run.folder)
+    fixed, finished = set(map(key_of, run.flags.overrides)), []
+    if kept.flags and kept.flags.minutes == minutes:
+        fixed |= set(map(key_of, kept.flags.sized))
+        finished = [e for name, e in models.models(run.settings).items() if name in kept.models]
+        fixed |= {key for entry in finished for key in entry.sizes(run, 1)}
+        fixed |= {"evaluation.valid_sentences" for entry in finished if entry.needs_corpus}
+        base: Setup = run
+    else:
+        base = Setup(replace(run.flags, sized=()), run.folder)
+    if all(fixed >= entry.sizes(base, 1).keys() for entry in work.entries(base)):
+        return
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError("--minutes times one process. Under torchrun, set the steps yourself.")
-    plain = with_sizes([])
-
-    def size(out: Path) -> None:
-        out.write_text(json.dumps(_sized(plain, work, 60 * minutes, started)), "utf-8")
-
-    files = [entry._file(plain).name for entry in work.entries(plain)]
-    inputs = [minutes, work, files, plain.settings, machine.hardware(plain.device)]
-    return with_sizes(json.loads(plain.cache.entry("budget.json", inputs, size).read_bytes()))
+    deadline = started + 60 * minutes
+    sized = _sizes(base, work, fixed, [entry.name for entry in finished], deadline)
+    run.adopt(
+        replace(run.flags, sized=(*base.flags.sized, *(f"{k}={v}" for k, v in sized.items())))
+    )
 
 
-def _sized(run: Run, work: _Work, seconds: float, started: float) -> list[str]:
-    costs, entries = _Costs(run), work.entries(run)
-    given = {override.partition("=")[0].strip() for override in run.overrides}
-    fixed = _smaller_samples(run, costs, entries, work, seconds)
+def _sizes(
+    run: Setup, work: Work, fixed: set[str], finished: list[str], deadline: float
+) -> dict[str, int]:
+    costs, entries, seconds = Costs(run), work.entries(run), 60 * (run.flags.minutes or 0)
+    samples = _smaller_samples(run, costs, entries, work, seconds)
 
-    def changes_at(scale: float) -> dict[str, Any]:
-        changes = fixed | _schedules(run, costs, entries, scale)
-        return {
-            key: value
-            for key, value in changes.items()
-            if key not in given and value != attrgetter(key)(run.settings)
-        }
+    def changes_at(scale: float) -> dict[str, int]:
+        changes = dict(samples)
+        for entry, steps in zip(entries, _steps(run, costs, entries, scale, fixed), strict=True):
+            changes |= entry.sizes(run, steps)
+        return {key: value for key, value in changes.items() if key not in fixed}
 
     def expected(scale: float) -> float:
-        trial = copy.copy(run)
+        trial = copy.copy(run)  # which keeps the data that have been loaded
         for key, value in changes_at(scale).items():
             trial.settings = replace_setting(trial.settings, key, value)
-        return costs.total(trial, work, work.entries(trial))
+        return costs.total(trial, work, finished)
 
     low, high = 1e-6, 1e4
     least, most = expected(low), expected(high)
-    left = seconds - (time.perf_counter() - started)
+    left = deadline - time.perf_counter()
     if least > left:
-        said = (
-            f"needs about {(seconds - left + least) / 60:.1f} minutes even with hardly any training"
-        )
-        print(f"Warning: this work {said}. Ask for less, or for more minutes.", file=sys.stderr)
+        needed = (seconds - left + least) / 60
+        said = f"this work needs about {needed:.1f} minutes even with hardly any training"
+        print(f"Warning: {said}. Ask for less, or for more minutes.", file=sys.stderr)
     elif most < left:
         said = f"More than {_MOST_PASSES} passes over a corpus would not help, so this ends early."
         print(said, file=sys.stderr)
     for _ in range(12):
         middle = math.sqrt(low * high)
         low, high = (middle, high) if expected(middle) <= left else (low, middle)
-    return [f"{key}={value}" for key, value in changes_at(low).items()]
+    return changes_at(low)
 
 
 def _smaller_samples(
-    run: Run, costs: _Costs, entries: list[Any], work: _Work, seconds: float
-) -> dict[str, Any]:
+    run: Setup, costs: Costs, entries: list[Entry], work: Work, seconds: float
+) -> dict[str, int]:
     """Of held-out text, and of what the notebooks generate."""
     found = {
-        key: min(value, attrgetter(key)(run.settings))
+        key: value
         for key, value in PROFILES["lesson"].items()
         if key.startswith(("generation", "walks", "analogies"))
+        and value < attrgetter(key)(run.settings)
     }
-    found["insdel.curve_points"] = min(4, run.settings.insdel.curve_points)
     # Validation is scored about five times in training, and once more beside twice as much test.
-    each = sum(costs.sentence(e) * (5 + 3 * work.scores * costs.draws(run, e)) for e in entries)
-    for split, share in (("valid", 1), ("test", 2)) if each else ():
+    each = sum(
+        costs.seconds_for(e, e.sentence_cost(run)) * (5 + 3 * work.scores * e.draws(run))
+        for e in entries
+    )
+    for split, share in _HELD_OUT.items() if each else ():
         key, whole = f"evaluation.{split}_sentences", run.corpus.manifest["splits"][split]
         count = share * max(_FEWEST_SCORED, int(_FOR_SCORING * seconds / each))
-        if count < (attrgetter(key)(run.settings) or whole["sentences"]):
-            found[key] = count
+        given = attrgetter(key)(run.settings)
+        found[key] = count if count < (given or whole["sentences"]) else given
     return found
 
 
-def _schedules(run: Run, costs: _Costs, entries: list[Any], scale: float) -> dict[str, Any]:
+def _steps(
+    run: Setup, costs: Costs, entries: list[Entry], scale: float, fixed: set[str]
+) -> list[int]:
     """Every schedule keeps its share of the profile's, within what the corpus can use."""
-    settings, found = run.settings, {}
 
-    def scaled(steps: int, by: float) -> int:
-        return min(10**9, max(_FEWEST_STEPS, round(steps * by))) if steps else 0
+    def allowed(entry: Entry) -> int:
+        passes = round(_MOST_PASSES * costs.pace(entry).steps_a_pass)
+        return max(_ALWAYS_ALLOWED_STEPS, passes) if entry.needs_corpus else 10**9
 
-    for name, steps in dataclasses.asdict(settings.insdel.steps).items():
-        found[f"insdel.steps.{name}"] = scaled(steps, scale)
-    found["pairs.steps"] = scaled(settings.pairs.steps, scale)
-    of_corpus = {e.schedule: e for e in entries if not isinstance(e, _TrialEntry)}
-    if not of_corpus:
-        return found
+    baseline = next((entry for entry in entries if entry.scored_by == "token"), None)
+    in_all = run.settings.warm_start.steps + run.settings.nlm.steps
+    most = allowed(baseline) / in_all if baseline else scale
 
-    def allowed(entry: Any) -> int:
-        return max(_ALWAYS_ALLOWED_STEPS, round(_MOST_PASSES * costs.steps_a_pass(entry)))
+    def scaled(entry: Entry) -> int:
+        own = entry.schedule_of(run).steps
+        if next(iter(entry.sizes(run, own)), None) in (None, *fixed):
+            return own
+        by = min(scale, most) if entry.needs_corpus else scale
+        return min(allowed(entry), max(_FEWEST_STEPS, round(own * by)))
 
-    if baseline := next((e for e in entries if isinstance(e, BaselineEntry)), None):
-        scale = min(scale, allowed(baseline) / (settings.warm_start.steps + settings.nlm.steps))
-    schedules = {name: each for name, each in vars(settings).items() if isinstance(each, Schedule)}
-    steps = {name: scaled(schedule.steps, scale) for name, schedule in schedules.items()}
-    for name in steps.keys() & of_corpus.keys():
-        steps[name] = min(steps[name], allowed(of_corpus[name]))
-    if baseline and (editors := [e for e in entries if isinstance(e, EditorEntry)]):
-        as_long = _NLM_LEAD * steps["editor"] * max(map(costs.step, editors)) / costs.step(baseline)
-        steps |= {name: max(steps[name], math.ceil(as_long)) for name in ("nlm", "nlm_control")}
-    for name, schedule in schedules.items():
-        if count := steps[name]:
-            found[f"{name}.steps"] = count
-            found[f"{name}.warmup_steps"] = min(schedule.warmup_steps, count // 8)
-            found[f"{name}.validate_every"] = min(schedule.validate_every, math.ceil(count / 3))
-    return found
+    editors = [scaled(e) * costs.pace(e).seconds for e in entries if e.scored_by == "pair"]
+    owed = _NLM_LEAD * max(editors, default=0)  # the seconds that each rival gets at least
+
+    def fair(entry: Entry) -> int:
+        is_rival = entry.scored_by == "token" and entry.table1
+        return math.ceil(owed / costs.pace(baseline).seconds) if baseline and is_rival else 0
+
+    return [max(scaled(entry), fair(entry)) for entry in entries]

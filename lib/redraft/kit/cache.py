@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from redraft._released import _LATER
 from redraft.files import atomic, discard_partials
 from redraft.training import ranks
 
 # Raise this when a change to the code alters what the same inputs give.
 CACHE_VERSION = 1
+# Settings that joined a group after keys were first made from it. At its default each stays out of
+# the keys, so that stored work is still found.
+_ADDED_LATER = {"paragraphs", "most", "tune_threshold", "end_penalty", "encoder_table"}
 
 
 def file_hash(path: Path) -> str:
@@ -42,7 +44,7 @@ class Cache:
     def __init__(self, folder: Path, others: Callable[[], Iterable[Path]] = tuple) -> None:
         self.folder, self._others = folder, others
 
-    def _find(self, path: Path) -> Path | None:
+    def find(self, path: Path) -> Path | None:
         """The entry of this name, here or elsewhere."""
         copies = (folder / path.name for folder in chain([self.folder], self._others()))
         return next(filter(_is_whole, copies), None)
@@ -68,7 +70,7 @@ class Cache:
                 print(f"{said} The old one is in {aside}.", file=sys.stderr)
             discard_partials(path)
             with atomic(path) as partial:
-                if twin := self._find(path):
+                if twin := self.find(path):
                     (shutil.copytree if twin.is_dir() else shutil.copyfile)(twin, partial)
                 else:
                     build(partial)
@@ -85,7 +87,7 @@ class Cache:
             train(resume, out)
 
         path = self.path(f"{name}.safetensors", inputs)
-        needed = ranks.count() > 1 and ranks.from_first(not self._find(path))
+        needed = ranks.count() > 1 and ranks.from_first(not self.find(path))
         if ranks.rank() == 0:
             self.entry(f"{name}.safetensors", inputs, build)
             resume.unlink(missing_ok=True)
@@ -105,7 +107,7 @@ class Cache:
 
 def _as_json(group: Any) -> dict[str, Any]:
     values = ((field, getattr(group, field.name)) for field in dataclasses.fields(group))
-    return {f.name: value for f, value in values if f.metadata != _LATER or value != f.default}
+    return {f.name: v for f, v in values if f.name not in _ADDED_LATER or v != f.default}
 
 
 def _checksum_of(path: Path) -> Path:

@@ -6,6 +6,7 @@ import shutil
 import sys
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,12 +14,19 @@ from filelock import FileLock
 from redraft.errors import UserError
 from redraft.files import atomic, discard_partials
 
-GLOVE_URL = "http://nlp.stanford.edu/data/glove.6B.zip"
-GLOVE_HASH = "md5:056ea991adb4740ac6bf1b6d9b50408b"
+GLOVE_URL = (
+    "https://huggingface.co/stanfordnlp/glove/resolve/"
+    "1db2080b2d94def6e5b0386a523102f9d8849e9d/glove.6B.zip"
+)
+# Its makers' present archive, and their older one.
+GLOVE_HASHES = (
+    "sha256:6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
+    "md5:056ea991adb4740ac6bf1b6d9b50408b",
+)
 # Copies of an archive differ as files, so the checksum is that of the text inside.
 _TATOEBA = {
     "fra": (
-        "http://d2l-data.s3-accelerate.amazonaws.com/fra-eng.zip",
+        "https://d2l-data.s3-accelerate.amazonaws.com/fra-eng.zip",
         "0bb85dbaa1c896844649094d7eaf2e34bee34e84fe362b26ce7e8f2e12aae104",
     ),
     "spa": (
@@ -29,19 +37,22 @@ _TATOEBA = {
 _CREDIT = "The sentences are by Tatoeba's contributors, by way of manythings.org/anki (CC BY 2.0)."
 
 
-def fetch_member(url: str, known_hash: str, member: str, folder: Path | None = None) -> Path:
+def fetch_member(url: str, hashes: Sequence[str], member: str, folder: Path | None = None) -> Path:
     """One file out of a zip archive, which is downloaded once and checked."""
     import pooch
 
     folder, name = folder or pooch.os_cache("redraft"), url.rpartition("/")[2]
     try:
         with FileLock(folder / f"{name}.lock"):
-            pooch.retrieve(url, known_hash, name, folder)
-    except (OSError, ValueError) as error:
+            pooch.retrieve(url, None, name, folder, progressbar=sys.stderr.isatty())
+    except OSError as error:
         raise UserError(
-            f"Could not fetch {url} with checksum {known_hash} ({type(error).__name__}). "
+            f"Could not fetch {url} ({type(error).__name__}). "
             f"Download it yourself to {folder / name}, or --set corpus.vectors=FILE."
         ) from None
+    known = (each.split(":") for each in hashes)
+    if not any(pooch.file_hash(folder / name, kind) == digest for kind, digest in known):
+        raise UserError(f"{folder / name} is not the archive at {url}. Delete it, and try again.")
     path = folder / f"{name}.unzip" / member
     with FileLock(folder / f"{name}.lock"), zipfile.ZipFile(folder / name) as archive:
         if not path.exists() or path.stat().st_size != archive.getinfo(member).file_size:
@@ -51,7 +62,7 @@ def fetch_member(url: str, known_hash: str, member: str, folder: Path | None = N
     return path
 
 
-def _write_tatoeba(out: Path) -> None:
+def write_tatoeba(out: Path) -> None:
     """A folder with tatoeba.txt: the distinct English sentences of both archives, one a line."""
     lines = [line for language in _TATOEBA for line in _tatoeba_pairs(language)]
     english = dict.fromkeys(line.partition("\t")[0].strip("\n") for line in lines)

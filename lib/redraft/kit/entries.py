@@ -1,6 +1,8 @@
 """How each family of models that learn from a corpus is built and trained."""
 
-from dataclasses import asdict, dataclass, replace
+import math
+from collections.abc import Hashable
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,23 +11,24 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from redraft._axes import Float
-from redraft.baselines.nlm import NLM, NLMTask, sentence_log_probs
+from redraft.axes import Float, Int
+from redraft.baselines.nlm import NLM, NLMTask
 from redraft.baselines.svae import SVAE, SvaeTask
-from redraft.corpus.vocabulary import Vocabulary
+from redraft.corpus.vocabulary import END, Vocabulary
 from redraft.errors import UserError
-from redraft.extensions import reviser, stacks
-from redraft.extensions.editor import Architecture, NeuralEditor
-from redraft.extensions.priors import SmoothedEditorTask
+from redraft.insdel import layers, reviser
 from redraft.kit import interfaces
-from redraft.kit.run import Run
+from redraft.kit.plugins import TOY_WORDS, Scorer, require_honest_scores
 from redraft.kit.settings import EditorRecipe
-from redraft.kit.store import Entry, Trained, _Record
-from redraft.prototype.model import Editor, InverseEditor, Noise
+from redraft.kit.setup import Setup
+from redraft.kit.store import Entry, Metadata, Trained
+from redraft.neighbors.pairs import EditPairs
+from redraft.prototype.copying import Architecture, NeuralEditor
+from redraft.prototype.model import Editor, InverseEditor, Noise, sample_prior
 from redraft.prototype.objective import EditorTask
 from redraft.prototype.sentence_editor import SentenceEditor
 from redraft.sequence.lstm import initial_vectors
-from redraft.sequence.on_text import _OnText
+from redraft.sequence.on_text import OnText
 from redraft.training.devices import set_precision
 from redraft.training.loop import Schedule, Task, fit
 
@@ -34,82 +37,127 @@ EDITOR_VALID_SENTENCES = 2000
 _EDITOR_VALID_PAIRS = 100_000  # in a corpus of templates, fewer sentences make so many
 SVAE_VALID_SENTENCES = 1000  # for its curve alone: no choice of weights rests on them
 
-_Vectors = Float[Tensor, "vocabulary dim"]
+_SCORING = 0.28  # the time to score a token, over the time to train on one
+
+Vectors = Float[Tensor, "vocabulary dim"]
 
 
-def _validated_every(sentences: int, pairs: int) -> int:
+def validated_every(sentences: int, pairs: int) -> int:
     """While it trains, an editor is validated on one in so many of the covered sentences."""
     return max(1, sentences // EDITOR_VALID_SENTENCES, pairs // _EDITOR_VALID_PAIRS)
 
 
-def _architecture(record: _Record) -> Architecture:
+def architecture_of(record: Metadata) -> Architecture:
     stored = record["architecture"]  # JSON turns its tuple into a list
     return Architecture(**stored | {"softmax_cutoffs": tuple(stored["softmax_cutoffs"])})
 
 
+def _named_or_given(run: Setup, group: Any) -> Any:
+    return getattr(run.settings, group) if isinstance(group, str) else group
+
+
+def held_out_count(run: Setup, split: str) -> int:
+    """By the settings, which a budget may be trying out."""
+    whole = run.corpus.manifest["splits"][split]["sentences"]
+    return min(whole, getattr(run.settings.evaluation, f"{split}_sentences") or whole)
+
+
 @dataclass(frozen=True, kw_only=True)
-class _CorpusEntry(Entry):
+class CorpusEntry(Entry):
     schedule: str | Schedule  # a text names a group of settings, here and in `recipe`
     recipe: Any = None
-    parent: "_CorpusEntry | None" = None  # whose trained weights it starts from
-    _code: tuple[str, ...] = ()  # a user's classes, and the hashes of their files
-    _on_text: ClassVar[type[_OnText]]
+    code: tuple[str, ...] = ()  # a user's classes, and the hashes of their files
+    text_class: ClassVar[type[OnText]]
 
-    def _build(self, vectors: _Vectors, record: _Record) -> nn.Module:
+    def build(self, vectors: Vectors, record: Metadata) -> nn.Module:
         raise NotImplementedError
 
-    def _task(self, run: Run, model: Any) -> Task:
+    def task_for(self, run: Setup, model: Any) -> Task:
         raise NotImplementedError
 
-    def _schedule(self, run: Run) -> Schedule:
-        return run._setting(self.schedule)
+    def schedule_of(self, run: Setup) -> Schedule:
+        return _named_or_given(run, self.schedule)
 
-    def _recipe(self, run: Run) -> Any:
-        return run._setting(self.recipe)
+    def recipe_of(self, run: Setup) -> Any:
+        return _named_or_given(run, self.recipe)
 
-    def _seed(self, run: Run) -> int:
+    def seed_of(self, run: Setup) -> int:
         return 100 * run.settings.seed + self.seed
 
-    def _parent(self, run: Run) -> "_CorpusEntry | None":
-        return self.parent if self.parent and self.parent._schedule(run).steps else None
-
-    def _path(self, run: Run) -> Path:
-        if not self._schedule(run).steps:
+    def check(self, run: Setup) -> None:
+        if not self.schedule_of(run).steps:
             raise UserError(f"{self.name} needs steps to train for: --set {self.schedule}.steps=N.")
-        return super()._path(run)
+        super().check(run)
+        if self.code and self.scored_by:
+            record, vectors = self._describe(run), initial_vectors(run.corpus.vectors)
+            record["architecture"]["softmax_cutoffs"] = [4][
+                : len(run.settings.model.softmax_cutoffs)
+            ]
+            with torch.random.fork_rng([]):
+                torch.manual_seed(0)
+                model = self.build(vectors[torch.arange(TOY_WORDS) % len(vectors)], record)
+                require_honest_scores(self.name, model, self._scorer(model))
 
-    def _inputs(self, run: Run) -> list[Any]:
-        parent, model = self._parent(run), run.settings.model
-        inputs = [run.split_inputs("valid"), self._schedule(run), self._seed(run)]
-        inputs += [model.of_decoder(), parent and parent._key(run), *self._code]
+    def _scorer(self, model: Any) -> Scorer:
+        return model
+
+    def sizes(self, run: Setup, steps: int) -> dict[str, int]:
+        own = self.schedule_of(run)
+        sizes = {"steps": steps, "warmup_steps": min(own.warmup_steps, steps // 8)}
+        sizes["validate_every"] = min(own.validate_every, math.ceil(steps / 3))
+        is_setting = isinstance(self.schedule, str)
+        return {f"{self.schedule}.{key}": value for key, value in sizes.items() if is_setting}
+
+    def timing_key(self) -> Hashable:
+        return self.kind, self.recipe
+
+    def one_pass(self, run: Setup, task: Any) -> tuple[float, float]:
+        prototypes = run.corpus.prototypes
+        weights = prototypes.counts
+        if isinstance(pairs := getattr(task, "pairs", None), EditPairs):
+            weights = pairs.target_weights
+        return weights.sum(), weights @ prototypes.sentences.token_counts
+
+    def validation_cost(self, run: Setup) -> float:
+        schedule = self.schedule_of(run)
+        times = math.ceil(schedule.steps / schedule.validate_every) + 2  # and for the final choice
+        return times * self._validated(run) * self.sentence_cost(run)
+
+    def _validated(self, run: Setup) -> int:
+        return held_out_count(run, "valid")
+
+    def inputs(self, run: Setup) -> list[Any]:
+        parent, model = self.parent_of(run), run.settings.model
+        inputs = [run.split_inputs("valid"), self.schedule_of(run), self.seed_of(run)]
+        inputs += [model.of_decoder(), parent and parent.key(run), *self.code]
         # Only our own NLM is known to use no more of `model.*` than its decoder's part.
-        return inputs + ([model, self._recipe(run)] if self.recipe or self._code else [])
+        return inputs + ([model, self.recipe_of(run)] if self.recipe or self.code else [])
 
-    def _describe(self, run: Run) -> _Record:
-        recipe = self._recipe(run)
+    def _describe(self, run: Setup) -> Metadata:
+        recipe = self.recipe_of(run)
         return {"architecture": asdict(run.settings.model), "recipe": recipe and asdict(recipe)}
 
-    def _new_task(self, run: Run) -> Task:
+    def new_task(self, run: Setup) -> Task:
         vectors = initial_vectors(run.corpus.vectors)
-        torch.manual_seed(self._seed(run))
-        model = self._build(vectors, self._describe(run)).to(run.device)
+        torch.manual_seed(self.seed_of(run))
+        model = self.build(vectors, self._describe(run)).to(run.device)
         set_precision(run.settings.precision, run.device, model)
-        return self._task(run, model)
+        return self.task_for(run, model)
 
-    def _rebuild(self, record: _Record, tensors: dict[str, Tensor]) -> nn.Module:
+    def rebuild(self, record: Metadata, tensors: dict[str, Tensor]) -> nn.Module:
         # A file without `word_dim` is of one of our models, which call their table so.
         table = "embedding" if "embedding" in tensors else "decoder.embedding"
         dim = record.get("word_dim") or tensors[table].shape[1]
-        return self._build(torch.full((len(record["vocabulary"]), dim), torch.nan), record)
+        return self.build(torch.full((len(record["vocabulary"]), dim), torch.nan), record)
 
-    def _interface(self, loaded: Trained) -> Any:
+    def on_text(self, loaded: Trained) -> Any:
         corpus, vocabulary = loaded.record["corpus"], Vocabulary(loaded.record["vocabulary"])
-        return self._on_text(loaded.model, vocabulary, corpus["entities"], corpus["tokenized"])
+        return self.text_class(loaded.model, vocabulary, corpus["entities"], corpus["tokenized"])
 
-    def _start(self, model: Any, parent: Any) -> None:
+    def start_from(self, model: Any, parent: Any) -> None:
         model.decoder.start_from(parent.decoder)
 
-    def _options(self, run: Run, task: Any) -> dict[str, Any]:
+    def _options(self, run: Setup, task: Any) -> dict[str, Any]:
         """For `fit`."""
         return {}
 
@@ -117,11 +165,12 @@ class _CorpusEntry(Entry):
         """The validation loss of the weights to keep."""
         return task.validate()
 
-    def _fit(self, run: Run, resume: Path) -> tuple[nn.Module, _Record]:
-        task, schedule, parent = self._new_task(run), self._schedule(run), self._parent(run)
-        if start := parent and parent._trained(run):
-            self._start(task.model, start.model)
-        curve = fit(task, schedule, self._seed(run), resume, self.name, **self._options(run, task))
+    def fit(self, run: Setup, resume: Path) -> tuple[nn.Module, Metadata]:
+        task, schedule, parent = self.new_task(run), self.schedule_of(run), self.parent_of(run)
+        if start := parent and parent.trained(run):
+            self.start_from(task.model, start.model)
+        options = {"muon": self.muon_matrices(task.model), **self._options(run, task)}
+        curve = fit(task, schedule, self.seed_of(run), resume, self.name, **options)
         return task.model, self._describe(run) | {
             "schedule": asdict(schedule),
             "vocabulary": run.corpus.vocabulary.words,
@@ -136,17 +185,21 @@ class _CorpusEntry(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaselineEntry(_CorpusEntry):
+class BaselineEntry(CorpusEntry):
     """A left-to-right language model, which is made and called as `NLM` is."""
 
     module: type[nn.Module] = NLM
     schedule: str | Schedule = "nlm_control"
-    _on_text = interfaces.LanguageModel
+    text_class = interfaces.LanguageModel
+    report, scored_by = "perplexity", "token"
 
-    def _build(self, vectors: _Vectors, record: _Record) -> nn.Module:
-        return self.module(vectors, _architecture(record))
+    def sentence_cost(self, run: Setup) -> float:
+        return _SCORING * run.held_out["valid"].sentences.token_counts.mean()
 
-    def _task(self, run: Run, model: Any) -> Task:
+    def build(self, vectors: Vectors, record: Metadata) -> nn.Module:
+        return self.module(vectors, architecture_of(record))
+
+    def task_for(self, run: Setup, model: Any) -> Task:
         return NLMTask(model, run.corpus.train, run.held_out["valid"].sentences)
 
     def _finish(self, task: Any, parent: Any) -> float:
@@ -154,114 +207,119 @@ class BaselineEntry(_CorpusEntry):
         return task.blend_with(parent) if alike else task.validate()
 
 
-_WARM_START = BaselineEntry(
-    "warm-start", seed=0, schedule="warm_start", table1=False, kind="nlm", reference=True
+WARM_START = BaselineEntry(
+    "warm-start", seed=0, schedule="warm_start", table1=False, kind="nlm", shipped=True
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class EditorEntry(_CorpusEntry):
+class EditorEntry(CorpusEntry):
     """A prototype editor, with the network and the inverse editor that it is made of."""
 
     module: type[Editor] = NeuralEditor
     inverse_editor: type[nn.Module] = InverseEditor
     schedule: str | Schedule = "editor"
     recipe: str | EditorRecipe = "kappa25"
-    parent: _CorpusEntry | None = _WARM_START
-    _on_text = SentenceEditor
+    parent: Entry | None = WARM_START
+    text_class = SentenceEditor
+    report, scored_by, needs_neighbors = "estimates", "pair", True
+    scored_with: ClassVar[tuple[str, ...]] = ("nlm",)  # which smooths it
 
-    def _inputs(self, run: Run) -> list[Any]:
-        return [*super()._inputs(run), *run.pair_inputs()]
+    def sentence_cost(self, run: Setup) -> float:
+        tokens = run.held_out["valid"].sentences.token_counts
+        return _SCORING * (tokens * run.neighbors("valid").sizes).mean()
 
-    def _build(self, vectors: _Vectors, record: _Record) -> nn.Module:
-        sizes = _architecture(record)
+    def draws(self, run: Setup) -> int:
+        is_noisy = self.table1 and self.recipe_of(run).noise.kappa
+        return run.settings.evaluation.samples if is_noisy else 1
+
+    def _validated(self, run: Setup) -> int:
+        count = super()._validated(run)
+        return count // validated_every(count, int(count * run.neighbors("valid").sizes.mean()))
+
+    def _scorer(self, model: Any) -> Scorer:
+        prototype, z = torch.tensor([[4, 5, 6, END]]), sample_prior(1, model.architecture.edit_dim)
+
+        def score(target: Int[Tensor, "batch time"]) -> Float[Tensor, "batch time"]:
+            given = model.encode(prototype.expand(len(target), -1)), z.expand(len(target), -1)
+            sums = [model.log_prob(*given, target[:, : n + 1]) for n in range(target.shape[1])]
+            return torch.stack(sums, 1).diff(prepend=torch.zeros(len(target), 1))
+
+        return score
+
+    def inputs(self, run: Setup) -> list[Any]:
+        return [*super().inputs(run), *run.pair_inputs()]
+
+    def build(self, vectors: Vectors, record: Metadata) -> nn.Module:
+        sizes = architecture_of(record)
         model: Any = self.module(vectors, sizes, Noise(**record["recipe"]["noise"]))
         if self.inverse_editor is not InverseEditor:
             words = model.inverse_editor.word_vectors
             model.inverse_editor = self.inverse_editor(words, sizes.edit_dim)
         return model
 
-    def _task(self, run: Run, model: Any) -> EditorTask:
-        recipe, valid = self._recipe(run), run.held_out["valid"].sentences
+    def task_for(self, run: Setup, model: Any) -> EditorTask:
+        recipe, valid = self.recipe_of(run), run.held_out["valid"].sentences
         pairs, neighbors = run.edit_pairs(recipe.pairs), run.neighbors("valid")
-        every = _validated_every(len(valid), len(neighbors))
+        every = validated_every(len(valid), len(neighbors))
         chosen = np.flatnonzero(neighbors.sizes)[::every]
         scored = neighbors.where(np.isin(neighbors.queries, chosen))
         each = recipe.prototypes_per_target
         return EditorTask(model, run.corpus.prototypes, pairs, each, valid, scored)
 
-    def _start(self, model: Any, parent: Any) -> None:
+    def start_from(self, model: Any, parent: Any) -> None:
         if isinstance(parent, Editor):  # every part that the two have in common
             model.load_state_dict(parent.state_dict(), strict=False)
         else:
-            super()._start(model, parent)
+            super().start_from(model, parent)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _LogSumEntry(EditorEntry):
-    """An editor that draws several prototypes for each target, and may be smoothed by an NLM."""
+class SvaeEntry(CorpusEntry):
+    text_class, report = interfaces.SentenceVae, "elbo"
 
-    nlm: Entry | None = None
+    def build(self, vectors: Vectors, record: Metadata) -> nn.Module:
+        return SVAE(vectors, architecture_of(record), record["recipe"]["code_dim"])
 
-    def _recipe(self, run: Run) -> EditorRecipe:
-        several = run.settings.refinement_prototypes
-        return replace(super()._recipe(run), prototypes_per_target=several)
-
-    def _inputs(self, run: Run) -> list[Any]:
-        smoothing = [self.nlm._key(run), run.settings.refinement_p_null] if self.nlm else []
-        return super()._inputs(run) + smoothing
-
-    def _task(self, run: Run, model: Any) -> EditorTask:
-        task = super()._task(run, model)
-        if not self.nlm:
-            return task
-        nlm = partial(sentence_log_probs, self.nlm._trained(run).model)
-        return SmoothedEditorTask(**vars(task), nlm=nlm, p_null=run.settings.refinement_p_null)
-
-
-class _SvaeEntry(_CorpusEntry):
-    _on_text = interfaces.SentenceVae
-
-    def _build(self, vectors: _Vectors, record: _Record) -> nn.Module:
-        return SVAE(vectors, _architecture(record), record["recipe"]["code_dim"])
-
-    def _task(self, run: Run, model: Any) -> Task:
+    def task_for(self, run: Setup, model: Any) -> Task:
         sample = run.corpus.held_out("valid", SVAE_VALID_SENTENCES).sentences
-        return SvaeTask(model, self._recipe(run), run.corpus.train, sample)
+        return SvaeTask(model, self.recipe_of(run), run.corpus.train, sample)
 
-    def _options(self, run: Run, task: Any) -> dict[str, Any]:
+    def _options(self, run: Setup, task: Any) -> dict[str, Any]:
         # Its best ELBO may come from ignoring its code, so it keeps its last weights.
-        return {"keep_best": False, "measure": lambda: task._terms}
+        return {"keep_best": False, "measure": lambda: task.terms}
 
 
-class _ReviserEntry(_CorpusEntry):
-    _on_text = interfaces.SentenceReviser
+class ReviserEntry(CorpusEntry):
+    text_class, report, needs_neighbors = interfaces.SentenceReviser, "exact match", True
+    reports_after_training, loss_unit = True, "an example"
 
-    def _seed(self, run: Run) -> int:
+    def muon_matrices(self, model: nn.Module) -> list[nn.Parameter]:
+        return layers.hidden_matrices(model)
+
+    def seed_of(self, run: Setup) -> int:
         return run.settings.seed + self.seed
 
-    def _inputs(self, run: Run) -> list[Any]:
-        inputs = [run.split_inputs("valid"), self._schedule(run), run.settings.reviser_model]
-        return [*inputs, self._seed(run), *run.pair_inputs(), self._recipe(run).pairs]
+    def inputs(self, run: Setup) -> list[Any]:
+        inputs = [run.split_inputs("valid"), self.schedule_of(run), run.settings.reviser_model]
+        return [*inputs, self.seed_of(run), *run.pair_inputs(), self.recipe_of(run).pairs]
 
-    def _describe(self, run: Run) -> _Record:
+    def _describe(self, run: Setup) -> Metadata:
         return {"architecture": asdict(run.settings.reviser_model)}
 
-    def _build(self, vectors: _Vectors, record: _Record) -> nn.Module:
-        return reviser.Reviser(vectors, stacks.Architecture(**record["architecture"]))
+    def build(self, vectors: Vectors, record: Metadata) -> nn.Module:
+        return reviser.Reviser(vectors, layers.Architecture(**record["architecture"]))
 
-    def _task(self, run: Run, model: Any) -> Task:
-        pairs = run.edit_pairs(self._recipe(run).pairs)
+    def task_for(self, run: Setup, model: Any) -> Task:
+        pairs = run.edit_pairs(self.recipe_of(run).pairs)
         valid = held_out_pairs(run, "valid").first(reviser.VALID_PAIRS)
         return reviser.ReviserTask(model, run.corpus.prototypes.sentences, pairs, valid)
 
-    def _options(self, run: Run, task: Any) -> dict[str, Any]:
+    def _options(self, run: Setup, task: Any) -> dict[str, Any]:
         score = partial(reviser.exact_match, task.model, task.valid, run.corpus.vocabulary)
-        muon = stacks.hidden_matrices(task.model)
-        return {"muon": muon, "measure": lambda: {"exact_match": score()}}
+        return {"measure": lambda: {"exact_match": score()}}
 
 
-def held_out_pairs(run: Run, split: str) -> reviser.Pairs:
+def held_out_pairs(run: Setup, split: str) -> reviser.Pairs:
     """Sentences of `valid` or `test` as targets, each with a neighbour as its prototype."""
     sentences = run.held_out[split].sentences
-    return reviser._unseen_pairs(sentences, run.neighbors(split), run.corpus.prototypes)
+    return reviser.unseen_pairs(sentences, run.neighbors(split), run.corpus.prototypes)

@@ -1,35 +1,35 @@
 """The other models on plain strings, as `redraft.load` gives them. docs/python.md shows each."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from redraft._axes import Float
+from redraft.axes import Float
 from redraft.baselines import nlm, svae
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import UNKNOWN
 from redraft.errors import UserError
-from redraft.extensions import reviser
-from redraft.prototype.sentence_editor import NARROWEST_BEAM, ROOM_TO_GROW, _checked_vector
+from redraft.insdel import reviser
+from redraft.prototype.held_search import occurrences
+from redraft.prototype.sentence_editor import NARROWEST_BEAM, ROOM_TO_GROW, checked_vector
 from redraft.prototype.walks import walk
 from redraft.sequence.decoding import USUAL_TOKENS, PlainWriter, from_scratch, write_in_batches
-from redraft.sequence.on_text import _check_range, _OnText
+from redraft.sequence.on_text import OnText, Phrases, check_range, check_seed
 from redraft.training.devices import evaluating
 
 _MOST, _WIDEST_BEAM = 1_000_000, 50
 
 
-class _Generator(_OnText):
+class _Generator(OnText):
     def _numbered(self, sentence: str) -> Sentences:
-        return Sentences.of([self.vocabulary.encode(self._words(sentence))])
+        return Sentences.of([self.vocabulary.encode(self.words_of(sentence))])
 
     def sample(self, count: int, temperature: float = 1.0, seed: int = 0) -> list[str]:
         """New sentences. A temperature of 0 always takes the likeliest word."""
-        _check_range("count", count, 0, _MOST)
-        _check_range("temperature", temperature, 0, 100)
-        return list(map(self._text, self._sample(count, temperature, seed)))
+        check_range("count", count, 0, _MOST)
+        check_range("temperature", temperature, 0, 100.0)
+        check_seed(seed)
+        return list(map(self.text_of, self._sample(count, temperature, seed)))
 
     def _sample(self, count: int, temperature: float, seed: int) -> Sentences:
         if not hasattr(self.model, "decoder"):
@@ -46,7 +46,7 @@ class LanguageModel(_Generator):
 class SentenceVae(_Generator):
     def log_prob(self, sentence: str, samples: int = 32) -> float:
         """The ELBO in nats, which is a lower bound."""
-        _check_range("samples", samples, 1, _MOST)
+        check_range("samples", samples, 1, _MOST)
         copies = self._numbered(sentence).take([0] * samples)
         return -sum(svae.elbo_terms(self.model, copies).values())
 
@@ -54,11 +54,12 @@ class SentenceVae(_Generator):
         self, sentence: str, steps: int = 4, seed: int = 0, variance: float = 0.03
     ) -> list[str]:
         """The sentence after each step of encoding it, adding noise and decoding."""
-        _check_range("steps", steps, 1, _MOST)
-        _check_range("variance", variance, 0, 100)
+        check_range("steps", steps, 1, _MOST)
+        check_range("variance", variance, 0, 100.0)
+        check_seed(seed)
         start = self._numbered(sentence)
         found = walk(lambda at, s: svae.perturb(self.model, at, variance, s), start, steps, seed)
-        return [self._text(stop[0]) for stop in found.stops[1:]]
+        return [self.text_of(stop[0]) for stop in found.stops[1:]]
 
     def _sample(self, count: int, temperature: float, seed: int) -> Sentences:
         layer = self.model.to_code
@@ -71,44 +72,40 @@ class SentenceVae(_Generator):
             return write_in_batches(writer_of, np.full(count, USUAL_TOKENS), temperature).sentences
 
 
-class SentenceReviser(_OnText):
-    def edit(
-        self, sentence: str, insert: Sequence[str] | str = (), delete: Sequence[str] | str = ()
-    ) -> list[str]:
+class SentenceReviser(OnText):
+    def edit(self, sentence: str, insert: Phrases = (), delete: Phrases = ()) -> list[str]:
         """Its one answer, in a list as the prototype editor's are."""
-        words = self._words(sentence)
-        new, gone = (
-            self.tokens(each if isinstance(each, str) else " ".join(each))
-            for each in (insert, delete)
-        )
-        if unknown := [w for w in words + new + gone if self.vocabulary.encode([w]) == [UNKNOWN]]:
+        words = self.words_of(sentence)
+        new, gone = sum(self.phrases(insert), []), self.phrases(delete)
+        doomed = {place for phrase in gone for span in occurrences(words, phrase) for place in span}
+        if unknown := [w for w in words + new if self.vocabulary.encode([w]) == [UNKNOWN]]:
             raise UserError(f"Not in the reviser's vocabulary: {', '.join(map(repr, unknown))}.")
         if len(words) + len(new) > reviser.MAX_WORDS:
             raise UserError(f"The reviser takes sentences of up to {reviser.MAX_WORDS} tokens.")
-        sides = words, [word for word in words if word not in gone] + new
+        sides = words, [word for place, word in enumerate(words) if place not in doomed] + new
         pair = reviser.Pairs(*(Sentences.of([self.vocabulary.encode(side)]) for side in sides))
         return [reviser.traces(self.model, pair, self.vocabulary)[0].output]
 
 
-class _AnalogyEditor(_OnText):
+class AnalogyEditor(OnText):
     """The relational editor, which carries the change in one pair of sentences over to others."""
 
     def edit_vector(self, before: str, after: str) -> Float[Tensor, " edit"]:
-        z = self.model.offset(*(self._row(self._words(each)) for each in (before, after)))[0]
+        z = self.model.offset(*(self.row_of(self.words_of(each)) for each in (before, after)))[0]
         if not z.any():
             raise UserError("The two sentences must differ by a known word that is no stop word.")
         return z
 
     def apply(self, z: Float[Tensor, " edit"], sentence: str, top: int = 10) -> list[str]:
         """The likeliest results of editing by z, best first."""
-        _check_range("top", top, 1, _WIDEST_BEAM)
-        words, table = self._words(sentence), self.model.relations
-        z, unknown = _checked_vector(z, table.shape[1]).to(table), self._unknown(words)
-        if not table[self._row(words)].any():
+        check_range("top", top, 1, _WIDEST_BEAM)
+        words, table = self.words_of(sentence), self.model.relations
+        z, unknown = checked_vector(z, table.shape[1]).to(table), self.unknown_words(words)
+        if not table[self.row_of(words)].any():
             raise UserError("The sentence has no known word to swap, stop words aside.")
         with evaluating(self.model):
             width, longest = max(top, NARROWEST_BEAM), len(words) + ROOM_TO_GROW
             (found,) = self.model.search(
-                self._row(words), z, width, longest, [] if unknown else [UNKNOWN]
+                self.row_of(words), z, width, longest, [] if unknown else [UNKNOWN]
             )
-        return [" ".join(self._named(each, unknown)) for each in found[:top]]
+        return [" ".join(self.with_names(each, unknown)) for each in found[:top]]

@@ -25,7 +25,7 @@ def hardware(device: torch.device) -> dict[str, Any]:
     }
 
 
-def _device_name(device: torch.device) -> str:
+def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
     return f"the CPU, with {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"

@@ -1,162 +1,132 @@
-"""The registry: every model by name. docs/extending.md says how to add one.
+"""The table of models: everything that can be trained, by name. docs/extending.md adds to it.
 
 One warm start is trained first. The NLM, the editors and the SVAE branch from it, so that they
 are compared on an equal budget. The control is a second NLM, trained apart.
 """
 
-import inspect
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from redraft._released import serve_old_names
+from redraft.colors import BLACK, BLUE, GREEN, ORANGE, PURPLE, SKY
 from redraft.corpus.vocabulary import Vocabulary
-from redraft.errors import UserError, _check_names
-from redraft.figures import BLACK, BLUE, GREEN, ORANGE, PURPLE, SKY
-from redraft.kit import analogy_entries, entries, trials
-from redraft.kit.cache import file_hash
-from redraft.kit.entries import _WARM_START, BaselineEntry, EditorEntry
-from redraft.kit.run import Run
-from redraft.kit.settings import setting_types
-from redraft.kit.store import Trained, _load
+from redraft.errors import UserError, check_names
+from redraft.kit.analogy_entries import KAPPAS, FastTextEntry, RelationalEntry
+from redraft.kit.entries import WARM_START, BaselineEntry, EditorEntry, ReviserEntry, SvaeEntry
+from redraft.kit.plugins import fingerprint
+from redraft.kit.settings import Settings, setting_types
+from redraft.kit.setup import Setup
+from redraft.kit.store import Entry, Trained, load_weights, shipped_names
+from redraft.kit.trial_plan import ADVERSARIAL, trials
 from redraft.prototype.model import Editor
-from redraft.training.loop import Schedule, Task
 
-__getattr__ = serve_old_names(__name__)
-
-_nlm = partial(BaselineEntry, kind="nlm", reference=True)
-_editor = partial(EditorEntry, kind="editor", reference=True)
-_NLM = _nlm("nlm", seed=1, label="NLM", color=BLACK, schedule="nlm", parent=_WARM_START)
-_KAPPA0 = _editor(
-    "editor-kappa0", seed=3, label="NeuralEditor(kappa=0)", color=BLUE, recipe="kappa0"
-)
-# Ours: the editor with kappa = 0, trained further on one of three objectives.
-_FURTHER: dict[str, Any] = {"kind": "editor", "schedule": "refinement", "recipe": "kappa0"}
-_FURTHER |= {"parent": _KAPPA0, "table1": False}
+_nlm = partial(BaselineEntry, kind="nlm", shipped=True)
+_editor = partial(EditorEntry, kind="editor", shipped=True)
+_fasttext = partial(FastTextEntry, seed=11, kind="editor-fasttext", recipe="kappa100", table1=False)
+# The models that learn from a corpus.
 # fmt: off
-ENTRIES: dict[str, entries._CorpusEntry] = {entry.name: entry for entry in (
-    _WARM_START,
-    _NLM,
+ENTRIES: dict[str, Entry] = {entry.name: entry for entry in (
+    WARM_START,
+    _nlm("nlm", seed=1, label="NLM", color=BLACK, schedule="nlm", parent=WARM_START),
     _nlm("nlm-control", seed=2),
-    _KAPPA0,
+    _editor("editor-kappa0", seed=3, label="NeuralEditor(kappa=0)", color=BLUE, recipe="kappa0"),
     _editor("editor-kappa25", seed=4, label="NeuralEditor(kappa=25)", color=GREEN),
     _editor("editor-kappa100", seed=5, label="NeuralEditor(kappa=100)", color=SKY,
             recipe="kappa100", table1=False),
-    entries._SvaeEntry("svae", seed=6, label="SVAE", color=ORANGE, kind="svae", reference=True,
-                       schedule="svae", recipe="svae_recipe", parent=_WARM_START, table1=False),
-    EditorEntry("editor-longer", seed=7, **_FURTHER),
-    entries._LogSumEntry("editor-log-sum", seed=8, **_FURTHER),
-    entries._LogSumEntry("editor-smoothed", seed=9, nlm=_NLM, **_FURTHER),
+    SvaeEntry("svae", seed=6, label="SVAE", color=ORANGE, kind="svae", shipped=True,
+              schedule="svae", recipe="svae_recipe", parent=WARM_START, table1=False),
     EditorEntry("editor-plain", seed=10, label="Plain editor", color=PURPLE, kind="editor-plain",
                 module=Editor, recipe="kappa0", table1=False),
-    analogy_entries._FastTextEntry("editor-fasttext", seed=11, kind="editor-fasttext",
-                                   recipe="kappa100", table1=False),
-    analogy_entries._RelationalEntry("editor-relational", seed=12, kind="editor-relational",
-                                     schedule="editor", parent=_WARM_START, table1=False),
-    entries._ReviserEntry("reviser", seed=0, kind="reviser", reference=True,
-                          schedule="reviser", recipe="kappa100", table1=False),
+    _fasttext("editor-fasttext"),
+    *(_fasttext(f"editor-fasttext-kappa{kappa}", kappa=float(kappa)) for kappa in KAPPAS),
+    RelationalEntry("editor-relational", seed=12, kind="editor-relational",
+                    schedule="editor", parent=WARM_START, table1=False),
+    ReviserEntry("reviser", seed=0, kind="reviser", shipped=True,
+                 schedule="reviser", recipe="kappa100", table1=False),
 )}
 # fmt: on
-_OURS = frozenset(ENTRIES)
-_VARIANTS = "editor-variants"  # a name for `evaluate`, and no model
-_COLORS = {entry.label: entry.color for entry in ENTRIES.values() if entry.label}
+BUILT_IN = frozenset(ENTRIES)
+_WITHDRAWN = ("editor-longer", "editor-log-sum", "editor-smoothed", "editor-variants", "afterwards")
+
+
+def models(settings: Settings) -> dict[str, Any]:
+    return ENTRIES | {trial.name: trial for trial in trials(settings)}
+
+
+class Group(NamedTuple):
+    """What a name on the command line stands for."""
+
+    names: list[str]
+    report: str = ""  # for them all together; with none, each gives its own
+
+
+def groups(run: Setup) -> dict[str, Group]:
+    planned = list(trials(run.settings))
+    reported = [each for each in planned if each.study]
+    papers = [e for e in reported if (e.study, e.recipe_name) == ("tables", "paper")]
+    at_hand = [e for e in reported if e.name in shipped_names() or not e.is_shipped_for(run)]
+    table1 = [each for each in ENTRIES.values() if each.table1 and each.schedule_of(run).steps]
+    analogies = ["nlm", "editor-kappa100", "editor-relational", "editor-fasttext"]
+    return {
+        "all": Group([each.name for each in table1], "table 1"),
+        "kn5": Group([], "perplexity"),
+        "analogies": Group(analogies + [f"editor-fasttext-kappa{k}" for k in KAPPAS], "analogies"),
+        "insdel-all": Group([each.name for each in at_hand]),
+        "insdel-paper": Group([e.name for e in papers if e.task.spaced], "tables 2 and 3"),
+        ADVERSARIAL: Group([e.name for e in planned if e.name.startswith(ADVERSARIAL)], "forced"),
+    }
+
+
+def group(run: Setup, name: str) -> Group:
+    return groups(run).get(name) or Group([entry(run, name).name])
+
+
+def entry(run: Setup, name: str) -> Any:
+    table = ENTRIES if name in ENTRIES else models(run.settings)
+    if name in table:
+        return table[name]
+    if any(each in name for each in _WITHDRAWN):
+        raise UserError(f"{name} is withdrawn. CHANGELOG.md says what to use.")
+    alike = [n for n in (*groups(run), *table) if n.startswith("insdel") == ("insdel" in name)]
+    choices = dict.fromkeys(each for each in alike if "-repeat" not in each)
+    raise UserError(f"There is no model {name!r}. Choose from {', '.join(choices)}.")
 
 
 def register(entry: BaselineEntry | EditorEntry) -> None:
     """Add a model of one's own, or replace one."""
     name, label = entry.name, entry.label or entry.name
     labels = [each.label for each in ENTRIES.values() if each.name != name]
-    reserved = (*_OURS, _VARIANTS, "all", "analogies", "kn5", "memorization")
-    taken = name in reserved or name.startswith("insdel")
-    _check_names(name, label, taken or label in labels or label.startswith(("KN5", "NLM+")))
-    for group, key in ((entry.schedule, "steps"), (entry.recipe, "noise.kappa")):
-        if isinstance(group, str) and f"{group}.{key}" not in setting_types():
-            raise UserError(f"{name} takes its settings from {group!r}, which has no {key}.")
-    classes = [each for each in (type(entry), *vars(entry).values()) if isinstance(each, type)]
-    code = tuple(_fingerprint(base) for each in classes for base in each.__mro__)
-    ENTRIES[name] = replace(entry, label=label, kind=name, reference=False, _code=code)
-    _COLORS[label] = entry.color
+    taken = name in (*BUILT_IN, "all", "analogies", "kn5", "memorization") or name.startswith(
+        "insdel"
+    )
+    check_names(name, label, taken or label in labels or label.startswith(("KN5", "NLM+")))
+    for setting, key in ((entry.schedule, "steps"), (entry.recipe, "noise.kappa")):
+        if isinstance(setting, str) and f"{setting}.{key}" not in setting_types():
+            raise UserError(f"{name} takes its settings from {setting!r}, which has no {key}.")
+    parts = (type(entry), *filter(callable, vars(entry).values()))
+    code = tuple(line for part in parts for line in fingerprint(part))
+    ENTRIES[name] = replace(entry, label=label, kind=name, shipped=False, code=code)
 
 
-def _fingerprint(kind: type) -> str:
-    """Its whole file counts, since a class may use any helper or constant there."""
-    if kind.__module__.partition(".")[0] in ("builtins", "torch", "redraft"):
-        return kind.__qualname__
-    try:
-        return f"{kind.__qualname__} {file_hash(Path(inspect.getfile(kind)))}"
-    except (OSError, TypeError):
-        raise UserError(
-            f"Put {kind.__name__} in a .py file, so that changes are noticed."
-        ) from None
-
-
-def _entry(run: Run, name: str) -> Any:
-    if name in ENTRIES:
-        return ENTRIES[name]
-    if name == trials._OWN_PAIRS:
-        return trials._on_own_pairs(run.settings)
-    planned = trials._entries(run.settings) | trials._outside_plan(run.settings)
-    if name not in planned:
-        choices = (
-            [trials.ALL, "insdel", *planned] if "insdel" in name else ["all", *ENTRIES, trials.ALL]
-        )
-        raise UserError(f"There is no model {name!r}. Choose from {', '.join(choices)}.")
-    return planned[name]
-
-
-def named(run: Run, name: str) -> list[str]:
-    """The models that a name stands for: `all` is Table 1's, and `insdel-all` every trial."""
-    if name == trials._AFTERWARDS:
-        return [each.name for each in trials._afterwards(run.settings).values() if each.parent]
-    if name == trials._ADVERSARIAL:
-        return list(trials._adversarial(run.settings))
-    if name != trials.ALL:
-        listed = (each for each in ENTRIES.values() if each.table1 and each._schedule(run).steps)
-        return [each.name for each in listed] if name == "all" else [name]
-    planned = trials._entries(run.settings)
-    if run.settings.reference_weights:
-        return [*trials.SHIPPED, *(each.name for each in planned.values() if not each.reference)]
-    return list(planned)
-
-
-def recipe_of(run: Run, name: str) -> Any:
-    """An editor's `EditorRecipe`, or the SVAE's `SvaeRecipe`."""
-    return _entry(run, name)._recipe(run)
-
-
-def schedule_of(run: Run, name: str) -> Schedule:
-    return _entry(run, name)._schedule(run)
-
-
-def model_inputs(run: Run, name: str) -> Any:
-    """What decides a model's weights, as a cache key."""
-    return _entry(run, name)._key(run)
-
-
-def new_task(run: Run, name: str) -> Task:
-    """An untrained model of this kind, with the data to train it on."""
-    return _entry(run, name)._new_task(run)
-
-
-def weights_path(run: Run, name: str) -> Path:
+def trained(run: Setup, name: str) -> Trained:
     """The reference weights under `lesson`. Otherwise the run's own, trained if need be."""
-    return _entry(run, name)._path(run)
+    return entry(run, name).trained(run)
 
 
-def trained(run: Run, name: str) -> Trained:
-    return _entry(run, name)._trained(run)
+def model_key(run: Setup, name: str) -> Any:
+    """It stands for a model in the cache key of a result, which may be all that is read."""
+    found = entry(run, name)
+    if not found.is_shipped_for(run) and (path := found.path(run)).exists():
+        run.note_weights(name, path)
+    return found.key(run)
+
+
+def kinds() -> dict[str, Entry]:
+    """For each kind of file, an entry that can read it."""
+    return {each.kind: each for each in models(Settings()).values()}
 
 
 def load_model(path: Path, vocabulary: Vocabulary | None = None) -> Trained:
     """Rebuild a model from its file alone. With `vocabulary`, refuse one that has another."""
-    builders = {entry.kind: entry._rebuild for entry in ENTRIES.values()}
-    return _load(path, {**builders, **trials._BUILDER}, vocabulary)
-
-
-def _is_file_of(run: Run, name: str, file: str) -> bool:
-    """Whether the run's settings give a model the weights of this name."""
-    try:
-        return _entry(run, name)._file(run).name == file
-    except UserError:
-        return False
+    return load_weights(path, kinds(), vocabulary)

@@ -10,12 +10,12 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the course inside the package. In a checkout it lies beside lib/.
 IS_INSTALLED = (_PACKAGE / "course").is_dir()
 SHIPPED_COURSE = _PACKAGE / "course" if IS_INSTALLED else _PACKAGE.parents[1]
-# A wheel lacks the first of these runs.
-_COMMITTED = (
+# The runs whose results come with the course. A wheel lacks the first.
+COMMITTED = (
     *("lesson", "laptop", "tatoeba", "yelp", "billion-word"),
-    *("judged", "deleter", "caesar-200k"),
+    *("judged", "caesar-200k"),
 )
-_NOTEBOOK_NAMES = "[0-9A][0-9]_*.ipynb"  # lessons, and then appendices
+NOTEBOOK_NAMES = "[0-9A][0-9]_*.ipynb"  # lessons, and then appendices
 
 
 def course_folder() -> Path:
@@ -29,7 +29,7 @@ def course_folder() -> Path:
 def course_file(name: str) -> Path:
     """The user's copy, in a folder that `redraft init` made; otherwise the shipped one."""
     own = course_folder() / name
-    is_course = any(course_folder().glob(f"notebooks/{_NOTEBOOK_NAMES}"))
+    is_course = any(course_folder().glob(f"notebooks/{NOTEBOOK_NAMES}"))
     return own if is_course and own.exists() else SHIPPED_COURSE / name
 
 
@@ -43,7 +43,7 @@ SIMILARITY_CASES = course_file("data/similarity_cases.csv")
 PAPER_NUMBERS = course_file("data/papers.csv")
 
 
-def _results_folders(run: str) -> list[Path]:
+def results_folders(run: str) -> list[Path]:
     """Where a run's tables may lie: the user's own before the committed ones."""
     home = course_folder()
     folders = [home / "figures" / run, home / "runs" / run / "examples"]
@@ -53,9 +53,9 @@ def _results_folders(run: str) -> list[Path]:
     ]
 
 
-def _result_file(stem: str, run: str | None) -> Path:
+def result_file(stem: str, run: str | None) -> Path:
     """With no run named: the user's `lesson`, or else the first committed run that has it."""
-    folders = [each for name in ([run] if run else _COMMITTED) for each in _results_folders(name)]
+    folders = [each for name in ([run] if run else COMMITTED) for each in results_folders(name)]
     if not folders:
         raise UserError(f"The run {run!r} has no results. `redraft runs` lists the runs.")
     files = {path.stem: path for folder in folders[::-1] for path in folder.glob("*.csv")}

@@ -7,38 +7,42 @@ import dataclasses
 import difflib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, cast, get_args, get_origin, get_type_hints
 
-from redraft._released import _LATER
 from redraft.baselines.svae import SvaeRecipe
 from redraft.corpus.prepare import CorpusConfig
 from redraft.errors import UserError
-from redraft.extensions.editor import Architecture
-from redraft.extensions.recipes import OURS, PAPER, Recipe
-from redraft.extensions.stacks import Architecture as StackArchitecture
+from redraft.insdel.layers import Architecture as StackArchitecture
+from redraft.insdel.recipes import OURS, PAPER, Recipe
 from redraft.neighbors.pairs import PairConfig
+from redraft.prototype.copying import Architecture
 from redraft.prototype.model import Noise, Sizes
 from redraft.training.devices import Precision
 from redraft.training.loop import Schedule
 
 GLOVE = "glove.6B.300d"  # as `corpus.vectors`, this name is downloaded
+PAPER_DIM = 300  # of those vectors
 PATH_SETTINGS = (
     "corpus.vectors",
     "analogies.microsoft_file",
     "analogies.vectors",
     "ratings.folder",
     "pairs.file",
+    "pairs.targets",
     "plugin",
 )
+# A stored run may name these, and is opened without them.
+WITHDRAWN = ("refinement", "insdel.steps.afterwards")
 
 
 @dataclass(frozen=True)
 class NeighborConfig:
     method: Literal["exact", "lsh"] = "exact"
     max_distance: Annotated[float, "[1e-6, 1]"] = 0.5
-    most: Annotated[int, "(0, 1e9]"] = field(default=1000, metadata=_LATER)  # for each sentence
+    most: Annotated[int, "(0, 1e9]"] = 1000  # for each sentence
 
 
 @dataclass(frozen=True)
@@ -96,13 +100,26 @@ class InsdelSteps:
     shift_ours: Annotated[int, "(0, 1e9]"] = 1_000
     both: Annotated[int, "(0, 1e9]"] = 3_000  # the model that also deciphers
     short: Annotated[int, "(0, 1e9]"] = 1_500  # ablations and the sweep of p_adv
-    afterwards: Annotated[int, "(0, 1e9]"] = 5_000  # a deleter that trains after its inserter
+    shift_characters_paper: Annotated[int, "(0, 1e9]"] = 8_000
+    shift_characters_ours: Annotated[int, "(0, 1e9]"] = 2_000
+    caesar_characters_paper: Annotated[int, "(0, 1e9]"] = 14_000
+    caesar_characters_ours: Annotated[int, "(0, 1e9]"] = 3_000
+    long: Annotated[int, "(0, 1e9]"] = 40_000  # one more training on shift-characters
+
+
+@dataclass(frozen=True)
+class SpacedObjective:
+    """What both recipes change in their objective, where spaces are tokens."""
+
+    end_penalty: Annotated[float, "[0, 100]"] = 1.5
+    deletion_rule: Literal["slot", "subsequence"] = "subsequence"
 
 
 @dataclass(frozen=True)
 class InsdelConfig:
     paper: Recipe = PAPER
     ours: Recipe = OURS
+    characters: SpacedObjective = SpacedObjective()
     steps: InsdelSteps = InsdelSteps()
     seeds: Annotated[int, "(0, 1e4]"] = 3
     curve_points: Annotated[int, "(0, 1e4]"] = 10
@@ -111,10 +128,12 @@ class InsdelConfig:
 
 
 @dataclass(frozen=True)
-class _OwnPairs:
+class OwnPairs:
     """What `redraft train insdel` learns from, with the recipe `insdel.ours`."""
 
     file: str = ""
+    targets: str = ""  # a second file, if `file` has only the sources
+    columns: str = ""  # such as 1,2 or 1+2,3
     characters: bool = False  # or else words
     encoding: str = "utf-8"
     steps: Annotated[int, "(0, 1e9]"] = 5000
@@ -158,14 +177,11 @@ class Settings:
     insdel: InsdelConfig = InsdelConfig()
     reviser: Schedule = Schedule(7_500, 96, "sentences", 5e-3, weight_decay=0.1, validate_every=500)
     reviser_model: StackArchitecture = _REVISER
-    refinement: _Optional = Schedule(0, learning_rate=1.5e-3, warmup_steps=50, validate_every=500)
-    refinement_prototypes: Annotated[int, "(0, 1e4]"] = 4  # for each target, in the log-sum
-    refinement_p_null: Annotated[float, "(0, 1)"] = 0.5
     precision: Precision = "float32"
     benchmark: Literal["none", "yelp", "billion-word"] = "none"  # what the corpus is declared to be
     model_judges: bool = False  # pretrained models judge the sentences of notebooks 08 and 09
     plugin: str = ""  # a Python file that registers a user's models and tasks
-    pairs: _OwnPairs = _OwnPairs()
+    pairs: OwnPairs = OwnPairs()
 
 
 _SCHEDULES = "warm_start nlm nlm_control editor svae"
@@ -193,7 +209,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "precision": "auto",
         "training_targets": 1_000_000,
         "warm_start.steps": 0,
-        **_each(f"{_SCHEDULES} refinement", {"batch_size": 128, "batch_unit": "sentences"}),
+        **_each(_SCHEDULES, {"batch_size": 128, "batch_unit": "sentences"}),
         **_each("editor svae", {"steps": 400_000}),
         # An NLM's steps are cheaper, and it is owed the editor's time.
         **_each("nlm nlm_control", {"steps": 1_000_000}),
@@ -206,7 +222,10 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("walks", {"common_word": "service", "rare_word": "pizza"}),
         "analogies.questions": 2000,
         **_each("insdel.steps", {"caesar_paper": 200_000, "shift_paper": 200_000}),
-        **_each("insdel.steps", {"caesar_ours": 20_000, "both": 20_000}),
+        **_each("insdel.steps", {"caesar_characters_paper": 200_000}),
+        **_each("insdel.steps", {"shift_characters_paper": 200_000}),
+        **_each("insdel.steps", {"caesar_ours": 20_000, "caesar_characters_ours": 20_000}),
+        "insdel.steps.both": 20_000,
         **_each("reviser", {"steps": 200_000, "validate_every": 5000}),
         "insdel.paper.learning_rate": 1e-3,
         **_each("insdel", {"curve_points": 40, "valid_examples": 1000}),
@@ -216,7 +235,6 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("corpus", {"max_documents": 1000, "vocabulary_size": 1000, "word_dim": 16}),
         **_each("model", {"hidden": 24, "encoder_hidden": 8, "attention": 8}),
         "model.softmax_cutoffs": (100,),
-        **_each("refinement", {"steps": 4, "batch_size": 500, "warmup_steps": 2}),
         **_each(_SCHEDULES, {"steps": 30, "batch_size": 500}),
         **_each(_SCHEDULES, {"warmup_steps": 2, "validate_every": 10}),
         **_each("evaluation", {"valid_sentences": 300, "test_sentences": 300}),
@@ -232,7 +250,7 @@ PROFILES: dict[str, dict[str, Any]] = {
     },
 }
 # What `--corpus tatoeba` changes in `laptop`.
-_FOR_TATOEBA = (
+FOR_TATOEBA = (
     *("warm_start.steps=10000", "nlm.steps=5000", "editor.steps=5000"),
     *("nlm_control.steps=15000", "nlm_control.decay_share=0.5"),  # as long as the first NLM in all
     "evaluation.valid_sentences=4000",
@@ -249,6 +267,8 @@ def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
     kinds = _fields(Settings)
     for override in overrides:
         key, equals, text = (part.strip() for part in override.partition("="))
+        if key.startswith(WITHDRAWN):
+            raise UserError(f"The setting {key} is withdrawn. CHANGELOG.md says what to use.")
         if key not in kinds:
             raise UserError(f"There is no setting {key!r}. The nearest is {_nearest(key, kinds)}.")
         if not equals:
@@ -269,18 +289,19 @@ def load_settings(profile: str, overrides: Iterable[str] = ()) -> Settings:
     return settings
 
 
-def setting_types(group: Any = Settings, prefix: str = "") -> dict[str, Any]:
+def setting_types() -> dict[str, Any]:
     """The type of every dotted key."""
-    return {prefix + key: kind for key, (kind, _) in _fields(group).items()}
+    return {key: kind for key, (kind, _) in _fields(Settings).items()}
 
 
+@cache
 def _fields(group: Any) -> dict[str, tuple[Any, str]]:
     """The type and the interval of every dotted key. A group may replace its fields' intervals."""
     found = {}
     for name, hint in get_type_hints(group, include_extras=True).items():
         kind, limits = get_args(hint) if get_origin(hint) is Annotated else (hint, {})
         if dataclasses.is_dataclass(kind):
-            for key, (inner, interval) in _fields(kind).items():
+            for key, (inner, interval) in _fields(cast(type, kind)).items():
                 found[f"{name}.{key}"] = inner, limits.get(key, interval)
         else:
             found[name] = kind, limits

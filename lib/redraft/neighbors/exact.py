@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 
-from redraft._axes import Int
+from redraft.axes import Int
 from redraft.corpus.sentences import Sentences
-from redraft.neighbors.graph import Neighbors, _collected
+from redraft.neighbors.graph import Neighbors, collected
 from redraft.neighbors.index import Index, Join, Sets, plan_join
 from redraft.progress import progress
 
@@ -33,7 +33,7 @@ def exact_join(
     With `most`, a query keeps only so many of its nearest.
     """
     found = join_in_pieces(sentences, queries, max_distance, lambda pairs: pairs)
-    return _collected(found, len(sentences if queries is None else queries), most)
+    return collected(found, len(sentences if queries is None else queries), most)
 
 
 def join_in_pieces(
@@ -47,11 +47,6 @@ def join_in_pieces(
     `finish` gets each piece's rows: query, match, words in only one of the two, words in either.
     """
     return probe_in_pieces(plan_join(sentences, queries, max_distance), finish)
-
-
-def load_compiled_code() -> None:
-    """Numba does this at the first call. A caller with time to spare can have it done early."""
-    as_lines(_probe(0, 0, 0, *plan_join(Sentences.of([[0]]), None, 0.5))[0])
 
 
 def probe_in_pieces(

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from redraft._axes import Bool, Float, Int
+from redraft.axes import Bool, Float, Int
 from redraft.errors import UserError
 
 
@@ -76,7 +76,7 @@ class Neighbors:
         return nearest
 
 
-def _collected(
+def collected(
     pieces: Iterable[Int[np.ndarray, "pair 4"]], query_count: int, most: int | None
 ) -> Neighbors:
     """From sorted rows of query, match, words in only one and words in either.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redraft._axes import Int, UInt64
+from redraft.axes import Int, UInt64
 from redraft.corpus.sentences import Sentences
 from redraft.neighbors.graph import exact_threshold
 

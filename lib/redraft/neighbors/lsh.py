@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from redraft._axes import Int
+from redraft.axes import Int
 from redraft.corpus.sentences import Sentences
-from redraft.neighbors.graph import Neighbors, _collected, exact_threshold
+from redraft.neighbors.graph import Neighbors, collected, exact_threshold
 from redraft.progress import progress
 
 if TYPE_CHECKING:
@@ -43,11 +43,11 @@ def lsh_join(
     most: int | None = None,
 ) -> Neighbors:
     """A subset of what `exact_join` finds: every candidate is checked on its true distance."""
-    found = _by_query(sentences, queries, max_distance, bands_and_rows)
-    return _collected(found, len(sentences if queries is None else queries), most)
+    found = by_query(sentences, queries, max_distance, bands_and_rows)
+    return collected(found, len(sentences if queries is None else queries), most)
 
 
-def _by_query(
+def by_query(
     sentences: Sentences,
     queries: Sentences | None,
     max_distance: float,

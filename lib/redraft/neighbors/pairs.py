@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from redraft._axes import Bool, Float, Int
+from redraft.axes import Bool, Float, Int
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import Vocabulary

@@ -1,19 +1,19 @@
 """The exact join or LSH by name, on sentences or on files."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from redraft.corpus.formats.streams import read_lines
 from redraft.corpus.sentences import Sentences
 from redraft.errors import UserError
 from redraft.files import atomic
 from redraft.neighbors.graph import Neighbors, exact_threshold
-from redraft.neighbors.lsh import _by_query, lsh_join
-from redraft.neighbors.reader import planning, read_numbered
-
-_Lines = Iterator[tuple[int, np.ndarray]]  # how many pairs, and their text
+from redraft.neighbors.index import plan_join
+from redraft.neighbors.lsh import by_query, lsh_join
 
 
 def search(
@@ -34,29 +34,25 @@ def search_files(
 ) -> int:
     """Write `i<TAB>j<TAB>distance` for the lines of tokenised files. Returns how many."""
     exact_threshold(max_distance)
-    is_special = out.exists() and not out.is_file()
-    if is_special or any(out.resolve() == path.resolve() for path in (file, queries) if path):
-        raise UserError(f"--out {out} is a folder, a device or one of the inputs. Name a new file.")
-    total, pieces = 0, _exact_lines if method == "exact" else _lsh_lines
+    if out.exists():
+        raise UserError(f"--out {out} already exists, and stays as it is. Name a new file.")
+    from redraft.neighbors.exact import as_lines, probe_in_pieces
+
+    number_of = defaultdict[str, int](count().__next__).__getitem__
+
+    def read(path: Path) -> Sentences:
+        return Sentences.of(map(number_of, line.split()) for line in read_lines(path, encoding))
+
+    def written(found: np.ndarray) -> tuple[int, np.ndarray]:
+        return len(found), as_lines(found)
+
+    given, total = (read(file), read(queries) if queries else None, max_distance), 0
+    is_exact = method == "exact"
+    pieces = (
+        probe_in_pieces(plan_join(*given), written) if is_exact else map(written, by_query(*given))
+    )
     with atomic(out) as partial, open(partial, "wb") as table:
-        for pairs, text in pieces(file, queries, max_distance, encoding):
+        for pairs, text in pieces:
             table.write(text.data)
             total += pairs
     return total
-
-
-def _exact_lines(file: Path, queries: Path | None, max_distance: float, encoding: str) -> _Lines:
-    # Loading numba takes as long as reading and indexing 100,000 lines, so the two go on at once.
-    with planning(file, queries, max_distance, encoding) as planned:
-        from redraft.neighbors.exact import as_lines, load_compiled_code, probe_in_pieces
-
-        load_compiled_code()
-        join = planned.result()
-    return probe_in_pieces(join, lambda found: (len(found), as_lines(found)))
-
-
-def _lsh_lines(file: Path, queries: Path | None, max_distance: float, encoding: str) -> _Lines:
-    from redraft.neighbors.exact import as_lines
-
-    pieces = _by_query(*read_numbered(file, queries, encoding), max_distance)
-    return ((len(found), as_lines(found)) for found in pieces)

@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from redraft._axes import Float, Int
-from redraft._released import serve_old_names
+from redraft.axes import Float, Int
 from redraft.corpus.sentences import Sentences
 from redraft.prototype.model import Editor, Memory, sample_prior
 from redraft.sequence.decoding import Generated, Writer, write_in_batches
@@ -43,6 +42,3 @@ def random_edits(
 
     with evaluating(editor, seed):
         return write_in_batches(writer_of, prototypes.token_counts, temperature)
-
-
-__getattr__ = serve_old_names(__name__)

@@ -7,7 +7,7 @@ import torch
 from scipy.special import logsumexp
 from torch import Tensor
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
 from redraft.neighbors.graph import Neighbors

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from redraft._axes import Bool, Float, Int
+from redraft.axes import Bool, Float, Int
 from redraft.corpus.vocabulary import END, PAD
 from redraft.errors import UserError
 from redraft.prototype import vmf
@@ -33,6 +33,8 @@ class Sizes(LstmSizes):
 
     attention: Annotated[int, "(0, 4096]"] = 128
     edit_dim: Annotated[int, "[2, 4096]"] = 128
+    tied: bool = True  # the decoder has one table of word vectors, for input and output
+    encoder_table: bool = True  # the encoder has another, which f shares
 
 
 def sample_prior(
@@ -170,6 +172,8 @@ class Editor(nn.Module):
         self.encoder = Encoder(vectors.shape[1], architecture.encoder_hidden, architecture.layers)
         self._add_decoder(vectors, state_dim=2 * architecture.encoder_hidden)
         self.inverse_editor = InverseEditor(nn.Parameter(vectors.clone()), architecture.edit_dim)
+        if architecture.encoder_table:
+            self.encoder_vectors = self.inverse_editor.word_vectors
 
     def _add_decoder(self, vectors: Float[Tensor, "vocabulary dim"], state_dim: int) -> None:
         sizes = self.architecture
@@ -178,7 +182,11 @@ class Editor(nn.Module):
         self.attention = AttentionScores(sizes.hidden, state_dim, sizes.attention)
 
     def encode(self, prototype: Int[Tensor, "batch source"]) -> Memory:
-        return Memory(prototype, self.encoder(self.decoder.embed(prototype), prototype != PAD))
+        return Memory(prototype, self.encoder(self.embed(prototype), prototype != PAD))
+
+    def embed(self, prototype: Int[Tensor, "batch source"]) -> Float[Tensor, "batch source dim"]:
+        table = self.encoder_vectors if self.architecture.encoder_table else self.decoder.embedding
+        return self.decoder.dropout(F.embedding(prototype.clamp(min=0), table))
 
     def _with_context(
         self, states: Float[Tensor, "batch time hidden"], memory: Memory

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from redraft._axes import Float, Int
-from redraft._released import serve_old_names
+from redraft.axes import Float, Int
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
 from redraft.neighbors.graph import Neighbors
@@ -72,6 +71,3 @@ class EditorTask:
         """The importance-weighted estimate, on the sentences that have a neighbour."""
         log_prob, covered = self.valid_log_probs(), self.valid_neighbors.sizes > 0
         return float(-log_prob[covered].sum() / self.valid.token_counts[covered].sum())
-
-
-__getattr__ = serve_old_names(__name__)

@@ -2,23 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.corpus.vocabulary import END, UNKNOWN
 from redraft.errors import UserError
+from redraft.prototype import held_search
 from redraft.prototype.generation import EditWriter
+from redraft.prototype.held_search import Draft, Request
 from redraft.prototype.model import Editor, posterior_centre, sample_prior
-from redraft.prototype.requests import _placements, _Request, _requests
+from redraft.prototype.spelling import Piece, as_typed, joined_tokens, pieces_of
 from redraft.sequence.decoding import beam_search, sample
-from redraft.sequence.on_text import (  # noqa: F401
-    MAX_CHARACTERS,
-    _check_range,
-    _one_sentence,
-    _OnText,
+from redraft.sequence.on_text import (
+    OnText,
+    Phrases,
+    as_string,
+    check_range,
+    check_seed,
+    one_sentence,
 )
 from redraft.training.devices import evaluating
 
@@ -26,20 +32,26 @@ MAX_TOP = 1000
 NARROWEST_BEAM = 10
 DRAWS_PER_EDIT = 4  # many draws from the prior give the same sentence
 ROOM_TO_GROW = 15  # words
+COMMON_WORDS = 500  # a capital on one of these is there because it begins the sentence
 # The centre of q is a stronger signal than any noisy draw in training, and tends to make the edit
 # twice. Held-out one-word swaps were likeliest with it shortened to between 0.65 and 0.8.
 EDIT_STRENGTH = 0.75
+NEAR_THE_BEST = 3.0  # nats; answers further behind are mostly the same words out of order
+# In nats: the lead that another form of a word needs over the user's, and how far the edit must
+# have raised that lead. Without the second, we would correct what was there before.
+FORM_LEAD, FORM_SWING = 0.5, 2.0
 
 
-def _checked_vector(z: Float[Tensor, " edit"], size: int) -> Float[Tensor, "1 edit"]:
-    z = torch.as_tensor(z).float()
-    if z.shape not in ((size,), (1, size)) or not z.isfinite().all():
-        raise UserError(f"z must be {size} finite numbers, as `edit_vector` gives.")
-    return z.view(1, size)
+def checked_vector(z: Float[Tensor, " edit"], size: int) -> Float[Tensor, "1 edit"]:
+    with suppress(TypeError, ValueError, RuntimeError):
+        z = torch.as_tensor(z).float()
+        if z.shape in ((size,), (1, size)) and z.isfinite().all():
+            return z.view(1, size)
+    raise UserError(f"z must be {size} finite numbers, as `edit_vector` gives.")
 
 
 @dataclass
-class SentenceEditor(_OnText):
+class SentenceEditor(OnText):
     """Sentences come back as lower-case tokens, with spaces between them."""
 
     model: Editor
@@ -47,62 +59,111 @@ class SentenceEditor(_OnText):
     def edit(
         self,
         sentence: str,
-        insert: Sequence[str] | str = (),
-        delete: Sequence[str] | str = (),
-        top: int = 10,
+        insert: Phrases = (),
+        delete: Phrases = (),
+        top: int | None = None,
         seed: int = 0,
         free: bool = False,
     ) -> list[str]:
         """The likeliest results of an edit, best first. With no words, up to `top` random edits.
 
-        Each does just what was asked. With `free` the edit vector alone decides, and may not.
+        Each does just what was asked, and with no `top` only those near the best are given. With
+        `free` the edit vector alone decides, and may not obey.
         """
-        _check_range("top", top, 1, MAX_TOP)
-        requests = self._requests(sentence, insert, delete)
-        if not (requests[0].inserted or requests[0].deleted):
-            return self._random_edits(self._words(sentence), top, seed)
-        found, width = [], max(top, NARROWEST_BEAM)
+        check_range("top", count := NARROWEST_BEAM if top is None else top, 1, MAX_TOP)
+        check_seed(seed)
+        requests = self.requests(sentence, insert, delete)
+        if not (requests[0].deleted or requests[0].waiting):
+            return self._random_edits(self.words_of(sentence), count, seed)
+        found: list[tuple[float, list[str], Request, Draft | None]] = []
         with evaluating(self.model):
             for request in requests:
-                words, z = _one_sentence(request.words), self._asked_for(request, free)
+                words, z = one_sentence(request.words), self.asked_for(request, free)
+                width = max(count, NARROWEST_BEAM)
                 if free:
-                    edits = self._search(z, words, width, len(request.inserted), request.deleted)
-                else:
-                    writer = EditWriter(self.model, self._row(words), z)
-                    edits = _placements(writer, self.vocabulary, request, width)
-                    if len(requests) > 1:  # or the sentence that is easiest to copy would win
-                        unchanged = request._replace(inserted=[])
-                        ((copying, _),) = _placements(writer, self.vocabulary, unchanged, 1)
-                        edits = [(score - copying, edited) for score, edited in edits]
-                found += [(score, [*request.before, *e, *request.after]) for score, e in edits]
-        found.sort(key=lambda scored: -round(scored[0], 3))
-        return list(dict.fromkeys(" ".join(words) for _, words in found))[:top]
+                    gone, longer_by = request.old_words, len(request.new_words)
+                    edits = self._search(z, words, width, longer_by, gone)
+                    found += [(score, edited, request, None) for score, edited in edits]
+                    continue
+                place = partial(
+                    held_search.placements,
+                    EditWriter(self.model, self.row_of(words), z),
+                    self.vocabulary,
+                )
+                # Less the score of copying, or the sentence that is easiest to copy would win.
+                base = place(request._replace(waiting=[]), 1)[0].score if len(requests) > 1 else 0
+                found += [
+                    (d.score - base, list(d.words), request, d) for d in place(request, width)
+                ]
+
+            found.sort(key=lambda each: -round(each[0], 3))
+            least = found[0][0] - NEAR_THE_BEST if top is None and not free else -math.inf
+            answers: dict[str, None] = {}
+            for score, words, request, draft in found:
+                if score >= least and len(answers) < count:
+                    words = self._with_best_forms(draft, request) if draft else words
+                    answers[" ".join([*request.before, *words, *request.after])] = None
+        return list(answers)
+
+    def _with_best_forms(self, draft: Draft, request: Request) -> list[str]:
+        """A word beside the edit takes another of its forms, if that is clearly likelier."""
+        words = list(draft.words)
+        for place, origin in held_search.beside_the_edit(draft, len(request.words)):
+            if not (forms := held_search.other_forms(words, place)):
+                continue
+            now, then = self._leads(words, place, forms), self._leads(request.words, origin, forms)
+            is_clear = (now > FORM_LEAD) & (now - then > FORM_SWING)
+            is_known = not self.unknown_words(words[place : place + 2])
+            if held_search.is_stranded(words, place) or is_known and is_clear[now.argmax()]:
+                words[place] = forms[int(now.argmax())]
+        return words
+
+    def _leads(self, words: list[str], place: int, forms: list[str]) -> Float[Tensor, " form"]:
+        """log p of each form and the word after it, less that of the form that stands there."""
+        # The prototype lacks these words, or the editor would just copy the one that it finds.
+        prototype = self.row_of([*words[: max(0, place - 1)], *words[place + 2 :]])
+        rows = self.row_of(words)[:, : place + 2].repeat(1 + len(forms), 1)
+        rows[1:, place] = rows.new_tensor(self.vocabulary.encode(forms))
+        memory = self.model.encode(prototype.expand(len(rows), -1))
+        z = memory.states.new_zeros(len(rows), self._edit_dim)
+        log_probs = self.model.log_prob(memory, z, rows)
+        return log_probs[1:] - log_probs[0]
+
+    def as_typed(self, sentence: str, edited: str, insert: Phrases = ()) -> list[Piece]:
+        """An edit's tokens and the deleted ones, with the writer's own capitals and spacing."""
+        phrases = [insert] if isinstance(insert, str) else map(as_string, insert)
+        old, *new = (pieces_of(text, self.tokens(text)) for text in (sentence, *phrases))
+        return as_typed(old, edited.split(), new, self.vocabulary.words[:COMMON_WORDS])
 
     def edit_vector(self, before: str, after: str) -> Float[Tensor, " edit"]:
         """The z that asks for the change from one sentence to the other."""
         with evaluating(self.model):
-            return self._between(self._words(before), self._words(after))[0]
+            return self._between(self.words_of(before), self.words_of(after))[0]
 
     def apply(self, z: Float[Tensor, " edit"], sentence: str, top: int = 10) -> list[str]:
         """The likeliest results of editing by z, best first, with nothing else to hold them."""
-        _check_range("top", top, 1, MAX_TOP)
-        z = _checked_vector(z, self._edit_dim).to(self.model.decoder.embedding)
+        check_range("top", top, 1, MAX_TOP)
+        z = checked_vector(z, self._edit_dim).to(self.model.decoder.embedding)
         with evaluating(self.model):
-            found = self._search(z, self._words(sentence), max(top, NARROWEST_BEAM))
+            found = self._search(z, self.words_of(sentence), max(top, NARROWEST_BEAM))
         return [" ".join(words) for _, words in found[:top]]
 
     def log_prob(self, target: str, prototype: str, samples: int = 32, seed: int = 0) -> float:
         """log p(target | prototype) in nats: the importance-weighted bound, over draws of z."""
-        _check_range("samples", samples, 1, MAX_TOP)
-        rows = (self._row(self._words(each)).expand(samples, -1) for each in (prototype, target))
+        check_range("samples", samples, 1, MAX_TOP)
+        check_seed(seed)
+        rows = (
+            self.row_of(self.words_of(each)).expand(samples, -1) for each in (prototype, target)
+        )
         with evaluating(self.model, seed):
             scored = self.model(*rows)
         return float((scored.log_prob - scored.log_ratio)[0].logsumexp(0)) - math.log(samples)
 
     def walk(self, sentence: str, steps: int = 4, seed: int = 0) -> list[str]:
         """The sentence after each of `steps` random edits, each of the one before."""
-        _check_range("steps", steps, 1, MAX_TOP)
-        words, stops = self._words(sentence), []
+        check_range("steps", steps, 1, MAX_TOP)
+        check_seed(seed)
+        words, stops = self.words_of(sentence), []
         for step in range(steps):
             edits = self._random_edits(words, 1, seed * MAX_TOP + step)
             words = edits[0].split() if edits else words
@@ -113,30 +174,27 @@ class SentenceEditor(_OnText):
     def _edit_dim(self) -> int:
         return self.model.architecture.edit_dim
 
-    def _requests(
-        self, sentence: str, insert: Sequence[str] | str, delete: Sequence[str] | str
-    ) -> list[_Request]:
-        def tokens_of(texts: Sequence[str] | str) -> list[str]:
-            listed = [texts] if isinstance(texts, str) else texts
-            return [token for each in listed for token in self.tokens(each)]
+    def requests(self, sentence: str, insert: Phrases, delete: Phrases) -> list[Request]:
+        words = self.tokens(sentence) or one_sentence([])
+        joined = joined_tokens(pieces_of(as_string(sentence), words))
+        return held_search.requests(words, self.phrases(insert), self.phrases(delete), joined)
 
-        words = self.tokens(sentence)
-        return _requests(words or _one_sentence(words), tokens_of(insert), tokens_of(delete))
-
-    def _asked_for(self, request: _Request, free: bool) -> Float[Tensor, "1 edit"]:
-        new = dict.fromkeys(request.inserted if free else ())
+    def asked_for(self, request: Request, free: bool) -> Float[Tensor, "1 edit"]:
+        new = dict.fromkeys(request.new_words if free else ())
         faults = {
             "Not in the editor's vocabulary": [w for w in new if w not in self.vocabulary.index],
-            "Cannot insert what the sentence already has": [w for w in new if w in request.words],
+            "Cannot insert what the sentence already has": [
+                w for w in new if w in request.words and w not in request.old_words
+            ],
         }
         for fault, words in faults.items():
             if words:
                 listed = ", ".join(map(repr, words))
                 raise UserError(f"{fault}: {listed}. An edit that is not free can insert any word.")
-        return self._between(request.deleted, request.inserted)
+        return self._between(request.old_words, request.new_words)
 
     def _between(self, before: list[str], after: list[str]) -> Float[Tensor, "1 edit"]:
-        f = self.model.inverse_editor(self._row(before), self._row(after))
+        f = self.model.inverse_editor(self.row_of(before), self.row_of(after))
         return EDIT_STRENGTH * posterior_centre(f, self.model.noise)
 
     def _search(
@@ -147,15 +205,15 @@ class SentenceEditor(_OnText):
         longer_by: int = 0,
         deleted: Sequence[str] = (),
     ) -> list[tuple[float, list[str]]]:
-        unknown = [word for word in self._unknown(words) if word not in deleted]
-        writer, longest = EditWriter(self.model, self._row(words), z), len(words) + ROOM_TO_GROW
+        unknown = [word for word in self.unknown_words(words) if word not in deleted]
+        writer, longest = EditWriter(self.model, self.row_of(words), z), len(words) + ROOM_TO_GROW
         found = beam_search(writer, width, longest + longer_by, [] if unknown else [UNKNOWN])
         possible = found.log_prob.isfinite()
         sentences = self._spelled(found.tokens[possible], unknown)
         return list(zip(found.log_prob[possible].tolist(), sentences, strict=True))
 
     def _random_edits(self, words: list[str], count: int, seed: int) -> list[str]:
-        prototype, unknown = self._row(words), self._unknown(words)
+        prototype, unknown = self.row_of(words), self.unknown_words(words)
         with evaluating(self.model, seed):
             z = sample_prior(DRAWS_PER_EDIT * count, self._edit_dim, prototype.device)
             writer = EditWriter(self.model, prototype.expand(len(z), -1), z)
@@ -164,4 +222,4 @@ class SentenceEditor(_OnText):
         return list(dict.fromkeys(edits))[:count]
 
     def _spelled(self, rows: Int[Tensor, "batch time"], unknown: list[str]) -> list[list[str]]:
-        return [self._named(row[: row.index(END)], unknown) for row in rows.tolist()]
+        return [self.with_names(row[: row.index(END)], unknown) for row in rows.tolist()]

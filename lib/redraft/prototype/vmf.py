@@ -13,7 +13,7 @@ from scipy.special import gammaln, logsumexp, softmax
 from torch import Tensor
 from torch.nn import functional as F
 
-from redraft._axes import Float
+from redraft.axes import Float
 from redraft.errors import UserError
 
 MAX_KAPPA = 1e7

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redraft._axes import Bool, Float, Int
+from redraft.axes import Bool, Float, Int
 from redraft.corpus.sentences import Sentences
 from redraft.sequence.decoding import Generated
 

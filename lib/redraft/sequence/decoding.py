@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.corpus.prepare import MAX_SENTENCE_TOKENS
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import END, PAD

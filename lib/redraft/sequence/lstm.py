@@ -8,24 +8,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from redraft._axes import Bool, Float, Int
+from redraft.axes import Bool, Float, Int
 from redraft.corpus.vocabulary import END
 from redraft.sequence.softmax import AdaptiveSoftmax
-from redraft.training.devices import _run_lstm
+from redraft.training.devices import run_lstm
 
 INITIAL_VECTOR_NORM = 4.0
 
 
 @dataclass(frozen=True)
 class LstmSizes:
-    """The defaults are those of Guu et al.'s code."""
+    """The sizes are those of Guu et al.'s code."""
 
     hidden: Annotated[int, "(0, 8192]"] = 256
     layers: Annotated[int, "(0, 32]"] = 3
     dropout: Annotated[float, "[0, 1)"] = 0.0
     tied: bool = False  # one table of word vectors for input and output
     softmax_cutoffs: Annotated[tuple[int, ...], "(0, 1e7]"] = ()  # none gives the full softmax
-    encoder_hidden: Annotated[int, "(0, 4096]"] = 256  # in each direction
+    encoder_hidden: Annotated[int, "(0, 4096]"] = 128  # in each direction; theirs counts both
 
     def of_decoder(self) -> tuple[object, ...]:
         """The part that an NLM depends on."""
@@ -49,7 +49,7 @@ class Encoder(nn.Module):
 
     def __init__(self, dim: int, hidden: int, layers: int) -> None:
         super().__init__()
-        sizes = [dim] + [2 * hidden] * (layers - 1)
+        self.hidden, sizes = hidden, [dim] + [2 * hidden] * (layers - 1)
         self.rightward = nn.ModuleList(nn.LSTM(size, hidden, batch_first=True) for size in sizes)
         self.leftward = nn.ModuleList(nn.LSTM(size, hidden, batch_first=True) for size in sizes)
 
@@ -62,8 +62,9 @@ class Encoder(nn.Module):
         def reverse(sequence: Tensor) -> Tensor:
             return sequence.gather(1, mirror[..., None].expand_as(sequence))
 
+        start = (x.new_zeros(1, len(x), self.hidden),) * 2  # made once for all the layers
         for depth, (right, left) in enumerate(zip(self.rightward, self.leftward, strict=True)):
-            output = torch.cat([right(x)[0], reverse(left(reverse(x))[0])], dim=-1)
+            output = torch.cat([right(x, start)[0], reverse(left(reverse(x), start)[0])], dim=-1)
             x = x + output if depth else output
         return x
 
@@ -80,7 +81,7 @@ class Decoder(nn.Module):
     ) -> None:
         super().__init__()
         vocabulary_size, dim = vectors.shape
-        hidden = architecture.hidden
+        self.hidden = hidden = architecture.hidden
         self.embedding = nn.Parameter(vectors.clone())
         self.output_embedding = None if architecture.tied else nn.Parameter(vectors.clone())
         self.layers = nn.ModuleList(
@@ -98,7 +99,7 @@ class Decoder(nn.Module):
         self, target: Int[Tensor, "batch time"], z: Float[Tensor, "batch edit"] | None = None
     ) -> Float[Tensor, "batch time hidden"]:
         """The top layer's state before each target token, having read only the earlier ones."""
-        return self.read(F.pad(target[:, :-1], (1, 0), value=END), z)[0]
+        return self._through_layers(F.pad(target[:, :-1], (1, 0), value=END), z, None)[0]
 
     def read(
         self,
@@ -107,18 +108,27 @@ class Decoder(nn.Module):
         carried: Float[Tensor, "batch layer 2 hidden"] | None = None,
     ) -> tuple[Float[Tensor, "batch time hidden"], Float[Tensor, "batch layer 2 hidden"]]:
         """The top layer's state after each word, and what to carry on with after the last."""
+        states, ends = self._through_layers(words, z, carried)
+        return states, torch.stack([torch.cat(end) for end in ends]).permute(2, 0, 1, 3)
+
+    def _through_layers(
+        self,
+        words: Int[Tensor, "batch time"],
+        z: Float[Tensor, "batch edit"] | None,
+        carried: Float[Tensor, "batch layer 2 hidden"] | None,
+    ) -> tuple[Float[Tensor, "batch time hidden"], list[tuple[Tensor, ...]]]:
         x, ends = self.embed(words), []
+        start: tuple[Tensor, ...] = (x.new_zeros(1, len(x), self.hidden),) * 2
         if z is not None:
             x = torch.cat([x, z[:, None].expand(-1, x.shape[1], -1)], dim=-1)
         for depth, lstm in enumerate(self.layers):
-            start = None
             if carried is not None:
                 start = carried[:, depth].transpose(0, 1).contiguous().split(1)
-            output, end = _run_lstm(lstm, x, start)
+            output, end = run_lstm(lstm, x, start)
             output = self.dropout(output)
             x = x + output if depth else output
-            ends.append(torch.cat(end))
-        return x, torch.stack(ends).permute(2, 0, 1, 3)
+            ends.append(end)
+        return x, ends
 
     @property
     def output_vectors(self) -> Float[Tensor, "vocabulary dim"]:

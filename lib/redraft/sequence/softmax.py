@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.training.devices import bf16_if_allowed
 
 
@@ -19,8 +19,9 @@ class AdaptiveSoftmax(nn.Module):
         super().__init__()
         self.edges = [0, *(c for c in cutoffs if c < vocabulary_size), vocabulary_size]
         self.bias = nn.Parameter(torch.zeros(vocabulary_size))
-        self.bands = nn.Parameter(torch.zeros(len(self.edges) - 2, dim))
-        self.band_bias = nn.Parameter(torch.zeros(len(self.edges) - 2))
+        bands = len(self.edges) - 2
+        self.bands = nn.Parameter(torch.zeros(bands, dim), requires_grad=bands > 0)
+        self.band_bias = nn.Parameter(torch.zeros(bands), requires_grad=bands > 0)
 
     def forward(
         self,
@@ -28,6 +29,9 @@ class AdaptiveSoftmax(nn.Module):
         words: Int[Tensor, " token"],
         vectors: Float[Tensor, "vocabulary dim"],
     ) -> Float[Tensor, " token"]:
+        if len(self.edges) == 2:  # spare a GPU the splitting and joining of one band
+            logits = self._logits(features, vectors, self.bias)
+            return -F.cross_entropy(logits, words, reduction="none")
         weights = vectors.tensor_split(self.edges[1:-1])
         biases = self.bias.tensor_split(self.edges[1:-1])
         choice, within_band = words, features.new_zeros(len(words))
@@ -60,6 +64,14 @@ class AdaptiveSoftmax(nn.Module):
         biases: Float[Tensor, " frequent"],
     ) -> Float[Tensor, "token frequent+bands"]:
         weights, biases = torch.cat([weights, self.bands]), torch.cat([biases, self.band_bias])
+        return self._logits(features, weights, biases)
+
+    def _logits(
+        self,
+        features: Float[Tensor, "token dim"],
+        weights: Float[Tensor, "choice dim"],
+        biases: Float[Tensor, " choice"],
+    ) -> Float[Tensor, "token choice"]:
         with bf16_if_allowed(self):  # with a full softmax, this is the largest product of a step
             logits = F.linear(features, weights, biases)
         return logits.to(features.dtype)

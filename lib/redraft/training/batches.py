@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from redraft._axes import Float, Int
+from redraft.axes import Float, Int
 from redraft.errors import UserError
 from redraft.training.loop import Schedule
 

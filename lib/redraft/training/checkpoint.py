@@ -44,7 +44,8 @@ def load_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            # Copies, since Windows cannot replace a file while a tensor maps it.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         record = json.loads(metadata["redraft"])
         version = record["format_version"]
         stored = metadata.get("crc32") or _CHECKSUMS.get(_checksum(metadata["redraft"], {}))

@@ -75,7 +75,7 @@ def _allows_bf16(module: nn.Module) -> bool:
     return module.training and _bf16.get(module, _bf16_by_default)
 
 
-def _run_lstm(lstm: nn.Module, inputs: Tensor, start: Any) -> Any:
+def run_lstm(lstm: nn.Module, inputs: Tensor, start: Any) -> Any:
     """In bfloat16 if that is allowed, and this is a CPU with a kernel for it."""
     if not (_allows_bf16(lstm) and inputs.is_cpu and _cpu_has_bf16()):
         return lstm(inputs, start)

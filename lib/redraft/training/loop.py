@@ -81,7 +81,7 @@ def fit(
     trained by Muon, and all else by AdamW.
     """
     model = task.model
-    optimizers = _optimizers(model, muon, schedule)
+    optimizers = optimizers_for(model, muon, schedule)
     best, curve = _resume(checkpoint, model, optimizers)
     done = int(curve[-1]["step"]) if curve else 0
     batches = islice(task.batches(schedule, seed), done, schedule.steps)
@@ -138,7 +138,9 @@ def gradients(task: Task, batch: Any, rng: np.random.Generator, batch_size: int)
     return loss
 
 
-def _optimizers(model: nn.Module, muon: Sequence[nn.Parameter], schedule: Schedule) -> Optimizers:
+def optimizers_for(
+    model: nn.Module, muon: Sequence[nn.Parameter], schedule: Schedule
+) -> Optimizers:
     matrices, decay = set(muon), schedule.weight_decay
     rest = [weight for weight in model.parameters() if weight not in matrices]
     optimizers: Optimizers = {

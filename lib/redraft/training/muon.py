@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from redraft._axes import Float
+from redraft.axes import Float
 
 MOMENTUM = 0.9
 
@@ -36,12 +36,18 @@ class Muon(torch.optim.Optimizer):
         (group,) = self.param_groups
         for shape in {weight.shape for weight in group["params"]}:
             weights = [weight for weight in group["params"] if weight.shape == shape]
-            directions = []
-            for weight in weights:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.mul_(MOMENTUM).add_(weight.grad)
-                directions.append(weight.grad + MOMENTUM * velocity)  # Nesterov's look ahead
+            for weight in (each for each in weights if "velocity" not in self.state[each]):
+                self.state[weight]["velocity"] = torch.zeros_like(weight)
+            # Each of these is one call for all the matrices.
+            velocities, grads = (
+                [self.state[w]["velocity"] for w in weights],
+                [w.grad for w in weights],
+            )
+            torch._foreach_mul_(velocities, MOMENTUM)
+            torch._foreach_add_(velocities, grads)
+            directions = torch.stack(grads) + MOMENTUM * torch.stack(velocities)  # as in Nesterov
             size = 0.2 * max(shape) ** 0.5  # about that of AdamW's update, so one rate serves both
-            for weight, update in zip(weights, orthogonalize(torch.stack(directions)), strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(update, alpha=-group["lr"] * size)
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(
+                weights, orthogonalize(directions).unbind(), alpha=-group["lr"] * size
+            )

@@ -10,21 +10,26 @@ _BREAK_TAG = re.compile(rf"</?(br|p|div|li|ul|ol|h[1-6]|blockquote|hr){_ATTRIBUT
 _STYLE_TAG = re.compile(rf"</?(a|b|i|u|em|strong|span|font|img){_ATTRIBUTES}", re.IGNORECASE)
 _ENTITY = re.compile(r"&(#\d{1,7}|#x[0-9a-f]{1,6}|\w{2,8});", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---\n", re.DOTALL)
-_OTHER_FORMATS = {r"<\?xml": "XML", r"<!doctype html|<html": "HTML", r"\{\\rtf": "RTF"}
+_OTHER_FORMATS = {
+    r"<\?xml": "XML",
+    r"<!doctype html|<html": "HTML",
+    r"\{\\rtf": "RTF",
+    "%PDF-": ".pdf",
+}
 
 
-def _without_tags(text: str) -> str:
+def without_tags(text: str) -> str:
     """Scraped reviews keep some HTML. A tag that ends a line becomes a line break."""
     text = _STYLE_TAG.sub("", _BREAK_TAG.sub("\n", text)) if "<" in text else text
     return _ENTITY.sub(lambda found: html.unescape(found[0]), text)
 
 
-def _other_format(first_line: str) -> str | None:
+def other_format(first_line: str) -> str | None:
     found = (name for start, name in _OTHER_FORMATS.items() if re.match(start, first_line, re.I))
     return next(found, None)
 
 
-def _markdown_lines(lines: Iterable[str]) -> Iterator[str]:
+def markdown_lines(lines: Iterable[str]) -> Iterator[str]:
     """Its text, with an empty line after each paragraph. Code blocks and pictures are left out."""
     from markdown_it import MarkdownIt
 
@@ -36,7 +41,7 @@ def _markdown_lines(lines: Iterable[str]) -> Iterator[str]:
             yield from [*text.split("\n"), ""]
 
 
-def _wiki_articles(lines: Iterable[str]) -> Iterator[str]:
+def wiki_articles(lines: Iterable[str]) -> Iterator[str]:
     """The text of each `<doc>`, without its first line if that only repeats the title."""
     title, article = "", list[str]()
     for line in lines:
@@ -51,13 +56,13 @@ def _wiki_articles(lines: Iterable[str]) -> Iterator[str]:
         yield "\n".join(article)
 
 
-def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
+def joined_paragraphs(lines: Iterable[str]) -> Iterator[str]:
     for is_empty, group in groupby(map(str.strip, lines), key=lambda line: not line):
         if not is_empty:
             yield " ".join(group)
 
 
-def _looks_wrapped(lines: list[str]) -> bool:
+def looks_wrapped(lines: list[str]) -> bool:
     """Whether many lines stop in a sentence, just where the next word would not have fitted."""
     lengths = sorted(len(line) for line in lines if line.strip())
     width = lengths[len(lengths) * 19 // 20] if lengths else 0

@@ -1,10 +1,10 @@
 """From a file, a folder or an archive to streams of lines."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
+import os
 import re
 import sys
 import tarfile
@@ -20,30 +20,20 @@ from redraft.errors import UserError
 COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ARCHIVES = {".zip", ".tar", ".tgz"}
 TEXT = {"", ".txt", ".md", ".json", ".jsonl", ".ndjson", ".jl", ".csv", ".tsv"}
-_COLUMNAR = {".parquet", ".arrow"}
+COLUMNAR = {".parquet", ".arrow"}
 MAX_LINE_CHARACTERS = 20_000_000
-_MAX_JSON_CHARACTERS = 200_000_000  # of one JSON document, which is held in memory
+MAX_JSON_CHARACTERS = 200_000_000  # of one JSON document, which is held in memory
 MAX_ARCHIVE_DEPTH = 2  # Yelp ships a tar in a zip
-_NAME_THE_ENCODING = "name that with --encoding, for example utf-16 or cp1252"
-# How a file of each binary format begins, whatever it is called.
-_SIGNATURES = {
-    ".gz": rb"\x1f\x8b",
-    ".bz2": rb"BZh\d1AY",
-    ".xz": rb"\xfd7zXZ",
-    ".zip": rb"PK\x03\x04",
-    ".tar": rb"(?s).{257}ustar[\0 ].{0,250}\0",
-    ".parquet": rb"PAR1\x15",
-    ".pdf": rb"%PDF-",
-    ".xls": rb"\xd0\xcf\x11\xe0",
-    ".7z": rb"7z\xbc\xaf",
-    ".rar": rb"Rar!\x1a",
-    ".zst": rb"\x28\xb5\x2f\xfd",
-}
+_NAME_THE_ENCODING = (
+    "name that, for example utf-16 or cp1252, with --encoding "
+    "(in a run, --set corpus.encoding=NAME or pairs.encoding=NAME)"
+)
+_ZIPPED_DOCUMENTS = (".xlsx", ".ods", ".docx")
 
 _SHARD = re.compile(r"-\d+-of-\d+$")
 _NOT_CORPUS = re.compile(
     r"(^|/)(\.[^./]|__MACOSX/)"  # hidden
-    r"|(^|/)(readme|licen[cs]e)(\.[^/]*)?$"
+    r"|(^|/)(readme|licen[cs]e|_about)(\.[^/]*)?$"
     r"|(^|/)(desktop\.ini|thumbs\.db)$"
     r"|(^|/)(dataset_infos?|dataset_dict|state)\.json$"  # Hugging Face's notes on a data set
     r"|yelp_academic_dataset_(business|checkin|tip|user)\."
@@ -51,8 +41,6 @@ _NOT_CORPUS = re.compile(
     re.IGNORECASE,
 )
 _UNDECODED = re.compile("[\udc80-\udcff]")  # where errors="surrogateescape" met a bad byte
-_CONTROL = re.compile("[\x80-\x84\x86-\x9f]")  # no text has these, and cp1252's quotes lie there
-_UTF8_MISREAD = re.compile("Ã[\xa0-\xbf]|â[€\x80]")
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -79,7 +67,7 @@ def _is_corpus(name: str) -> bool:
     plain = uncompressed(name)
     if _NOT_CORPUS.search(name):
         return False
-    if plain.suffix.lower() in TEXT | ARCHIVES | _COLUMNAR or _SHARD.search(plain.name):
+    if plain.suffix.lower() in TEXT | ARCHIVES | COLUMNAR or _SHARD.search(plain.name):
         return True
     print(f"Skipping {name}, which is not named like a text file.", file=sys.stderr)
     return False
@@ -97,14 +85,14 @@ def text_files(path: Path, encoding: str) -> Iterator[TextFile]:
         raise UserError(f"{path} holds no plain text, Markdown, JSON, CSV, TSV or Parquet file.")
 
 
-def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+def read_lines(
+    path: Path, encoding: str | None = None, newline: str | None = None
+) -> Iterator[str]:
     """The lines of one text file, which may be compressed. With no encoding it must be UTF-8."""
     cure = _NAME_THE_ENCODING if encoding else "save it as UTF-8 text"
     with _reading(str(path)), open(path, "rb") as stream:
         text = _decompressed(stream, path.name)
-        if kind := _signature(text):
-            raise UserError(f"{path} is a {kind} file. Give one text file, unpacked.")
-        yield from _lines(text, str(path), encoding or "utf-8", cure)
+        yield from _lines(text, str(path), encoding or "utf-8", cure, newline=newline)
 
 
 @contextmanager
@@ -116,22 +104,22 @@ def _reading(name: str) -> Iterator[None]:
         raise UserError(f"Cannot read {name}: {' '.join(cause.split())}.") from None
 
 
-def _signature(stream: Any) -> str:
-    start = stream.peek(512)
-    return next((kind for kind, pattern in _SIGNATURES.items() if re.match(pattern, start)), "")
-
-
 def _decompressed(stream: IO[bytes], name: str) -> IO[bytes]:
-    decompress = COMPRESSED.get(_signature(stream) or PurePosixPath(name).suffix.lower())
+    decompress = COMPRESSED.get(PurePosixPath(name).suffix.lower())
     return decompress(stream) if decompress else stream
 
 
 def _unpack(stream: IO[bytes], name: str, encoding: str, depth: int) -> Iterator[TextFile]:
-    stream, suffix = _decompressed(stream, name), uncompressed(name).suffix.lower()
-    if suffix not in (".xlsx", ".ods", ".docx"):  # which are zip files too
-        suffix = _signature(stream) or suffix
+    suffix = uncompressed(name).suffix.lower()
+    # Only a file on disk is tried: inside an archive, going back to the start is slow.
+    if depth == 0 and suffix not in (*ARCHIVES, *_ZIPPED_DOCUMENTS) and os.path.isfile(name):
+        suffix = (
+            ".tar" if tarfile.is_tarfile(name) else ".zip" if zipfile.is_zipfile(name) else suffix
+        )
+    if suffix not in (".tar", ".tgz"):  # which tarfile decompresses itself
+        stream = _decompressed(stream, name)
     if suffix not in ARCHIVES:
-        limit = _MAX_JSON_CHARACTERS if suffix == ".json" else MAX_LINE_CHARACTERS
+        limit = MAX_JSON_CHARACTERS if suffix == ".json" else MAX_LINE_CHARACTERS
         yield TextFile(name, suffix, _lines(stream, name, encoding, limit=limit), stream)
         return
     if depth == MAX_ARCHIVE_DEPTH:
@@ -166,16 +154,20 @@ def _tar_members(stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def _lines(
-    stream: IO[bytes], name: str, encoding: str, cure: str = _NAME_THE_ENCODING, limit: int = 0
+    stream: IO[bytes],
+    name: str,
+    encoding: str,
+    cure: str = _NAME_THE_ENCODING,
+    limit: int = 0,
+    newline: str | None = None,
 ) -> Iterator[str]:
     def not_text(where: str) -> UserError:
         said = f"{where} is not {encoding} text. It is binary, or has another encoding: {cure}."
         return UserError(said)
 
-    limit, warned = limit or MAX_LINE_CHARACTERS, False
+    limit = limit or MAX_LINE_CHARACTERS
     try:
-        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")  # type: ignore[type-var]
-        is_unicode = codecs.lookup(encoding).name.startswith("utf")
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)  # type: ignore[type-var]
         with _reading(name):
             for number, line in enumerate(iter(lambda: text.readline(limit), ""), 1):
                 if "\0" in line or not line.isascii() and _UNDECODED.search(line):
@@ -185,25 +177,8 @@ def _lines(
                         f"{name}, line {number}: reaches the limit of "
                         f"{limit:,} characters in a line."
                     )
-                if not (is_unicode or warned or line.isascii()):
-                    warned = _warn_if_garbled(line, f"{name}, line {number}, read as {encoding},")
                 yield line.removesuffix("\n").removeprefix("\ufeff")
     except UnicodeError:
         raise not_text(name) from None
     except LookupError:
-        raise UserError(f"--encoding {encoding}: there is no such text encoding.") from None
-
-
-def _warn_if_garbled(line: str, where: str) -> bool:
-    """Any bytes are valid in an 8-bit encoding, so naming the wrong one raises no error."""
-    if found := _UTF8_MISREAD.search(line):
-        said = f"has {found[0]!r}, which is how UTF-8 looks in it. Try the encoding utf-8."
-    elif found := _CONTROL.search(line):
-        said = (
-            "has control characters, which are dropped. On Windows those bytes are apostrophes, "
-            "quotes and dashes: try the encoding cp1252."
-        )
-    else:
-        return False
-    print(f"Warning: {where} {said}", file=sys.stderr)
-    return True
+        raise UserError(f"There is no such text encoding as {encoding!r}.") from None

@@ -13,6 +13,7 @@ from redraft.errors import UserError
 HEAD_LINES = 50  # the header must lie within these
 DELIMITERS = ",;\t"
 NO_DELIMITER = "\0"  # no line holds it
+CHOOSE_A_COLUMN = "Choose one with --text-column NAME (in a run, --set corpus.text_column=NAME)"
 _QUOTED = re.compile('"[^"]*(""[^"]*)*"')
 
 
@@ -22,7 +23,7 @@ class _Row(NamedTuple):
     cells: list[str]  # at least as many as the table is wide
 
 
-class _Table:
+class Table:
     """Its header is the first row with all the `headings`. If there is none, `header` is empty."""
 
     def __init__(self, file: TextFile, headings: Sequence[str] = ()) -> None:
@@ -39,15 +40,16 @@ class _Table:
             self._skip, self.header = 0, []
             self.delimiter, self.width = _shape(self._head, delimiters)
 
+    def first_row(self) -> list[str]:
+        rows = _reader(self._head, self.delimiter)
+        return next((row for row in rows if sum(map(bool, row)) >= min(2, self.width)), [])
+
     def first_cells(self) -> str:
         """For a message about a heading that is not there."""
-        rows = _reader(self._head, self.delimiter)
-        full: list[str] = next(
-            (row for row in rows if sum(map(bool, row)) >= min(2, self.width)), []
-        )
-        return ", ".join(repr(cell[:30]) for cell in full[:30]) or "none, since it is empty"
+        shown = ", ".join(repr(cell[:30]) for cell in self.first_row()[:30])
+        return shown or "none, since it is empty"
 
-    def rows(self, allow_more: bool = False) -> Iterator[_Row]:
+    def rows(self, allow_more: bool = False, allow_fewer: bool = True) -> Iterator[_Row]:
         """Those under the header that are not empty. `allow_more` lets cells follow the last."""
         with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
             lines = chain(self._head[self._skip :], self._rest)
@@ -60,6 +62,11 @@ class _Table:
                         "must be in double quotes."
                     )
                 if "".join(row.cells).strip():
+                    if len(row.cells) < self.width and not allow_fewer:
+                        raise UserError(
+                            f"{self.name}, line {row.line}: has {len(row.cells)} of {self.width} "
+                            "cells. A line break or a carriage return may have cut a row in two."
+                        )
                     yield row._replace(cells=row.cells + [""] * (self.width - len(row.cells)))
 
     def _is_full(self, line: str) -> bool:
@@ -133,7 +140,7 @@ def _rewound(spool: IO[str]) -> Iterator[str]:
 def column(file: TextFile, wanted: str) -> Iterator[str]:
     """The cells under a heading. A number stands for that column of a file with no header."""
     if wanted.isdecimal():
-        table = _Table(file)
+        table = Table(file)
         if not 1 <= int(wanted) <= table.width:
             said = f"{file.name} has columns 1 to {table.width}, and no --text-column {wanted}."
             raise UserError(said)
@@ -141,11 +148,11 @@ def column(file: TextFile, wanted: str) -> Iterator[str]:
         cells = (row.cells[int(wanted) - 1] for row in table.rows())
         yield from (cell.replace("\\n", "\n").replace('\\"', '"') for cell in cells)
         return
-    table = _Table(file, [wanted])
+    table = Table(file, [wanted])
     if not table.header:
         raise UserError(
-            f"{file.name} has no column {wanted!r}. Its columns are {table.first_cells()}. Choose "
-            "one with --text-column NAME, or with --text-column NUMBER if there is no header."
+            f"{file.name} has no column {wanted!r}. Its columns are {table.first_cells()}. "
+            f"{CHOOSE_A_COLUMN}, or with --text-column NUMBER if there is no header."
         )
     place = table.header.index(wanted.casefold())
     yield from (row.cells[place] for row in table.rows())
@@ -197,7 +204,7 @@ def _is_title(below: list[str], delimiters: str, width: int) -> bool:
     return usual > width and bool(re.fullmatch(rf"\w+({delimiter}\w+)+", first))
 
 
-def _columnar(file: TextFile, wanted: str) -> Iterator[str]:
+def columnar(file: TextFile, wanted: str) -> Iterator[str]:
     """A column of a Parquet file, or of the Arrow stream that Hugging Face saves."""
     try:
         import pyarrow
@@ -212,7 +219,7 @@ def _columnar(file: TextFile, wanted: str) -> Iterator[str]:
         if len(matching) != 1:
             raise UserError(
                 f"{file.name} has {len(matching) or 'no'} column {wanted!r}. Its columns are "
-                f"{', '.join(map(repr, names))}. Choose one with --text-column NAME."
+                f"{', '.join(map(repr, names))}. {CHOOSE_A_COLUMN}."
             )
         for batch in table.iter_batches(1000, columns=matching) if is_parquet else table:
             for text in batch[matching[0]].to_pylist():

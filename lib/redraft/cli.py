@@ -1,0 +1,397 @@
+"""The `redraft` command. Each command imports only what it needs."""
+
+import gc
+import io
+import sys
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from redraft.errors import UserError
+from redraft.version import VERSION
+
+if TYPE_CHECKING:
+    from redraft.kit.run import Run
+
+app = typer.Typer(
+    help="A course and reproduction kit on generating text by editing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Profile = Annotated[str | None, typer.Option(help="lesson, laptop, paper or smoke.")]
+CorpusPath = Annotated[
+    list[Path] | None, typer.Option(help="A file, an archive, a prepared folder, or `tatoeba`.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+]
+Name = Annotated[str | None, typer.Option(help="The run's name. Alone, it brings back its flags.")]
+Out = Annotated[Path | None, typer.Option(help="Keep results and cache under this folder.")]
+_Minutes = Annotated[float | None, typer.Option(help="Size the training to take about so long.")]
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and train nothing.")]
+_Pairs = Annotated[list[Path] | None, typer.Option(help="For insdel: sources and their targets.")]
+_Targets = Annotated[list[Path] | None, typer.Option(help="The targets, if --pairs has none.")]
+_Columns = Annotated[list[str] | None, typer.Option(help="Of the pairs, such as 1,2 or 1+2,3.")]
+_Characters = Annotated[bool, typer.Option("--characters", help="Read the pairs by character.")]
+_Run = Annotated[str | None, typer.Option(help="Use this run's model.")]
+_Weights = Annotated[Path | None, typer.Option(help="Use the model in this exported file.")]
+_Results = Annotated[str | None, typer.Option(help="A run's name, or a folder of results.")]
+
+
+class Method(StrEnum):
+    exact = "exact"
+    lsh = "lsh"
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"redraft {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _once(flag: str, given: list[Any] | None) -> Any:
+    """Of a flag that names data. Typer would keep the last, and ignore the others in silence."""
+    if given and len(given) > 1:
+        raise UserError(f"{flag} is given {len(given)} times, and takes one value.")
+    return given[0] if given else None
+
+
+def _pairs_settings(model: str, corpus: Any, characters: bool, **files: Any) -> list[str]:
+    given = {key: _once(f"--{key}", value) or "" for key, value in files.items()}
+    if corpus and model.startswith("insdel"):
+        raise UserError(
+            f"{model} does not learn from a corpus, so leave out --corpus. "
+            "For your own sources and targets: redraft train insdel --pairs FILE."
+        )
+    if (characters or any(given.values())) and model != "insdel":
+        flags = "--pairs, --targets, --columns and --characters"
+        raise UserError(f"{flags} are for the model insdel, and not for {model}.")
+    settings = {"file": given.pop("pairs"), **given, "characters": characters}
+    return [f"pairs.{key}={value}" for key, value in settings.items() if value or settings["file"]]
+
+
+def _open_run(
+    profile: str | None,
+    corpus: list[Path] | None,
+    overrides: list[str],
+    name: str | None,
+    out: Path | None,
+    minutes: float | None,
+    default_profile: str = "laptop",
+) -> "Run":
+    from redraft.kit.run import Run
+
+    source = _once("--corpus", corpus)
+    return Run(
+        profile, source, overrides, name, out, minutes=minutes, default_profile=default_profile
+    )
+
+
+@app.command()
+def run(
+    notebooks: Annotated[
+        list[str] | None, typer.Argument(help="Numbers or names; all by default.")
+    ] = None,
+    profile: Profile = None,
+    corpus: CorpusPath = None,
+    overrides: Overrides = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="Train with this many seeds.")] = None,
+    name: Name = None,
+    out: Out = None,
+    minutes: _Minutes = None,
+    dry_run: _DryRun = False,
+) -> None:
+    """Execute notebooks in order, and write their tables and figures."""
+    started = time.perf_counter()
+    from redraft.kit.paths import course_file
+    from redraft.results.plan import begin
+    from redraft.teaching.notebooks import find_notebooks, say_if_outdated
+    from redraft.teaching.runner import run_notebooks, work_of
+
+    chosen = find_notebooks(notebooks or [], course_file("notebooks"))
+    say_if_outdated(course_file("notebooks"))
+    changes = (overrides or []) + ([f"seeds={seeds}"] if seeds else [])
+    this_run = _open_run(profile, corpus, changes, name, out, minutes, "lesson")
+    begin(this_run, work_of(chosen), dry_run, started)
+    if not dry_run:
+        run_notebooks(this_run, chosen)
+
+
+@app.command()
+def prepare(
+    file: Annotated[
+        Path, typer.Argument(help="Text, JSON, CSV or Parquet; or an archive or folder of them.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder to make.")],
+    entities: Annotated[bool, typer.Option("--entities", help="Replace named entities.")] = False,
+    tokenized: Annotated[
+        bool, typer.Option("--tokenized", help="Each line is a sentence, split at spaces.")
+    ] = False,
+    text_column: Annotated[
+        str | None,
+        typer.Option(help="The text's field or column, if not `text`; a number if no header."),
+    ] = None,
+    encoding: str = "utf-8",
+    vectors: Annotated[str, typer.Option(help="A GloVe file; else word2vec is trained.")] = "",
+    paragraphs: Annotated[
+        bool, typer.Option("--paragraphs", help="Join wrapped lines, up to an empty one.")
+    ] = False,
+) -> None:
+    """Split, tokenise and number a corpus."""
+    from redraft.corpus import prepare as preparing
+    from redraft.corpus.prepared import Corpus
+
+    config = preparing.CorpusConfig(
+        entities, tokenized, text_column or "text", encoding, vectors=vectors, paragraphs=paragraphs
+    )
+    preparing.prepare(file, out, config, needs_column=bool(text_column))
+    manifest = Corpus(out).manifest
+    for split, size in manifest["splits"].items():
+        print(f"{split}: {size['sentences']:,} sentences in {size['documents']:,} documents")
+    for reason, count in manifest["dropped"].items():
+        print(f"dropped: {count:,} {reason}")
+    print(f"word vectors cover {manifest['vector_coverage']:.1%} of the vocabulary")
+
+
+@app.command()
+def neighbors(
+    file: Annotated[Path, typer.Argument(help="A tokenised sentence a line.")],
+    out: Annotated[Path, typer.Option(help="Where to write i, j and distance.")],
+    queries: Annotated[Path | None, typer.Option(help="Search for these sentences.")] = None,
+    method: Method = Method.exact,
+    max_distance: Annotated[float, typer.Option(help="Pairs are strictly closer.")] = 0.5,
+    encoding: str = "utf-8",
+) -> None:
+    """Find the pairs of sentences within a Jaccard distance."""
+    # Numba makes so many objects that looking them over, now and at exit, takes a sixth of a run.
+    gc.disable()
+    try:
+        from redraft.neighbors.search import search_files
+
+        count = search_files(file, queries, out, method.value, max_distance, encoding)
+    finally:
+        gc.freeze()
+        gc.enable()
+    print(f"{count:,} pairs written to {out}")
+
+
+@app.command("evaluate", help="Score a model on validation and test, training it if need be.")
+@app.command("train", help="Train a model into the run's cache, going on from its last checkpoint.")
+def train_or_evaluate(
+    context: typer.Context,
+    model: Annotated[str, typer.Argument(help="nlm, editor-kappa0, ...; all, or insdel.")],
+    profile: Profile = None,
+    corpus: CorpusPath = None,
+    overrides: Overrides = None,
+    name: Name = None,
+    out: Out = None,
+    minutes: _Minutes = None,
+    dry_run: _DryRun = False,
+    pairs: _Pairs = None,
+    targets: _Targets = None,
+    columns: _Columns = None,
+    characters: _Characters = False,
+) -> None:
+    started = time.perf_counter()
+    from redraft.kit.costs import Work
+    from redraft.results import plan, reports
+    from redraft.training import ranks
+
+    own = _pairs_settings(model, corpus, characters, pairs=pairs, targets=targets, columns=columns)
+    this_run = _open_run(profile, corpus, own + (overrides or []), name, out, minutes)
+    work = Work((model,), scores=context.info_name == "evaluate")
+    if this_run.settings.reference_weights and not work.scores:
+        raise UserError("This profile uses the reference weights. Train with --profile laptop.")
+    plan.begin(this_run, work, dry_run, started)
+    if dry_run:
+        return
+    if work.scores:
+        for entry in work.entries(this_run):
+            entry.finished(this_run)
+        for text in reports.evaluation(this_run, model):
+            print(text, flush=True)
+        return
+    with ranks.joined(this_run.device):
+        for line in reports.training(this_run, model):
+            if ranks.rank() == 0:
+                print(line, flush=True)
+
+
+@app.command()
+def runs(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...")] = None,
+) -> None:
+    """List the runs, or set the tables of some side by side."""
+    from redraft.results.runs import comparison, listing
+
+    print(comparison(names) if names else listing())
+
+
+@app.command()
+def export(
+    model: Annotated[str, typer.Argument(help="editor, nlm, insdel, ...")],
+    out: Annotated[Path, typer.Option(help="The file to make.")],
+    run: _Run = None,
+) -> None:
+    """Copy a trained model into one file, which `redraft.load` and --weights open."""
+    from redraft.kit import loading
+
+    loading.export(model, run, out)
+    print(f"{model} is in {out}")
+
+
+@app.command()
+def edit(
+    sentence: str,
+    insert: Annotated[
+        list[str] | None, typer.Option(metavar="WORDS", help="A word or phrase to add.")
+    ] = None,
+    delete: Annotated[list[str] | None, typer.Option(metavar="WORDS", help="One to drop.")] = None,
+    top: Annotated[
+        int | None, typer.Option(help="How many to show; by default the good ones.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="For random edits.")] = 0,
+    run: _Run = None,
+    weights: _Weights = None,
+    free: Annotated[bool, typer.Option("--free", help="Let the edit vector alone decide.")] = False,
+) -> None:
+    """Edit a sentence. With no words to insert or delete, make random edits."""
+    from redraft.kit.loading import load_for_command
+    from redraft.prototype.sentence_editor import SentenceEditor
+    from redraft.results.figures.changes import for_terminal
+
+    editor, asked = (
+        load_for_command("editor", SentenceEditor, run, weights),
+        (insert or [], delete or []),
+    )
+    edits = editor.edit(sentence, *asked, top, seed, free)
+    for edited in edits:
+        shown = sys.stdout.isatty() and for_terminal(editor.as_typed(sentence, edited, asked[0]))
+        print(shown or edited)
+    request = editor.requests(sentence, *asked)[0]
+    if free and any(asked) and not any(request.is_met_by(each.split()) for each in edits):
+        print("None of these does just what was asked. Leave out --free.", file=sys.stderr)
+    elif not edits:
+        print("No random edit changed the sentence. Try another --seed.", file=sys.stderr)
+
+
+@app.command()
+def translate(
+    texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...")] = None,
+    run: _Run = None,
+    weights: _Weights = None,
+) -> None:
+    """Apply a model from `redraft train insdel` to each text, or each line of standard input."""
+    from redraft.insdel.translator import Translator
+    from redraft.kit.loading import load_for_command
+
+    if not (run or weights):
+        raise UserError("Name the model with --run RUN or --weights FILE.")
+    translator, failed = load_for_command("insdel", Translator, run, weights), 0
+    if not texts and isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+    at_once = 1 if not texts and sys.stdin.isatty() else 1000
+    for number, answer in enumerate(translator.each_or_its_fault(texts or sys.stdin, at_once), 1):
+        if isinstance(answer, UserError):
+            print(f"redraft: {'text' if texts else 'line'} {number}: {answer}", file=sys.stderr)
+            answer, failed = "", failed + 1  # an empty line keeps the others in their places
+        print(answer)
+    if failed:
+        raise typer.Exit(1)
+
+
+@app.command()
+def figure(
+    stem: Annotated[str, typer.Argument(help="guu_figure7, ratios_to_nlm, ...")],
+    out: Annotated[Path, typer.Option(help="A .pdf, .svg or .png file.")],
+    run: _Results = None,
+    width: Annotated[float | None, typer.Option(help="In inches; a column has 3.3.")] = None,
+) -> None:
+    """Draw a figure again from its CSV file."""
+    from redraft.results.figures.printing import write_figure
+
+    write_figure(stem, run, out, width)
+
+
+class _Format(StrEnum):
+    latex = "latex"
+    markdown = "markdown"
+
+
+@app.command()
+def table(
+    stem: Annotated[str, typer.Argument(help="guu_table1, ruis_table3, ...")],
+    run: _Results = None,
+    format: _Format = _Format.markdown,
+) -> None:
+    """Print a table of results, with readable names and intervals."""
+    from redraft.kit.paths import result_file
+    from redraft.results.tables import as_latex, as_markdown, printable
+
+    shown = printable(stem, result_file(stem, run))
+    print(as_latex(shown) if format == _Format.latex else as_markdown(shown))
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    student: Annotated[bool, typer.Option("--student", help="Leave out the solutions.")] = False,
+) -> None:
+    """Copy the course into a folder. Files that are there already stay as they are."""
+    from redraft.teaching import editions
+
+    written, kept = editions.init(folder, student)
+    for path in kept:
+        print(f"kept {path}, which differs from the shipped one")
+    print(f"{len(written)} files written. In {folder}, try `redraft run` or `redraft lab`.")
+
+
+@app.command()
+def html(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    student: Annotated[bool, typer.Option("--student", help="Leave out the solutions.")] = False,
+) -> None:
+    """Write the executed course and its manual as a site that needs no network."""
+    from redraft.teaching.pages import write_site
+
+    pages, solutions = write_site(folder, student)
+    edition = "the student edition, with no solutions"
+    if solutions:
+        edition = f"the full edition, with {solutions} solutions (--student leaves them out)"
+    print(f"{pages} pages written: {edition}. Open {folder / 'index.html'}.")
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(context: typer.Context) -> None:
+    """Open the course in JupyterLab. Any options are passed on to it."""
+    from redraft.teaching.lab import start
+
+    start(context.args)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe would get cp1252
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(prog_name="redraft")
+    except (UserError, OSError) as error:
+        sys.exit(f"redraft: {error}")
+    except SystemExit as stop:
+        if stop.code == 130:  # which is what typer makes of Ctrl-C
+            print("redraft: stopped. The same command goes on from finished work.", file=sys.stderr)
+        raise

@@ -1,1 +1,0 @@
-"""The studies. Each turns a run into tables."""

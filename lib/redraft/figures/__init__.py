@@ -1,4 +1,0 @@
-"""Tables into pictures, in the colour-blind-safe Okabe-Ito palette."""
-
-BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PURPLE, SKY, GREY, BLACK = "#CC79A7", "#56B4E9", "#8C8C8C", "#222222"

@@ -1,0 +1,450 @@
+"""The criterion of each claim, and the function that applies it to result files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import linregress
+
+from redraft.kit.flags import description
+from redraft.kit.paths import PAPER_NUMBERS
+from redraft.results.ratings import PEOPLE
+from redraft.results.saving import paper_values
+
+REPRODUCED, SAME_DIRECTION = "reproduced", "same direction"
+NOT_REPRODUCED, NOT_TESTED = "not reproduced", "not tested"
+EDITOR, EDITOR_25 = "NeuralEditor(kappa=0)", "NeuralEditor(kappa=25)"
+YELP, BILLION_WORD = "yelp", "billion"
+TOKENS = LETTERS, CHARACTERS = "letters", "characters"  # of the synthetic tasks
+Z95 = 1.96
+FEWEST_RATINGS = 100
+# The numbers in the criteria.
+_COVERAGE, _ENTROPY_KEPT, _EXTRA_STEPS = 0.6, 0.9, 3
+_SOME_EFFECT, _MOST_EFFECT = 0.25, 0.5  # shares of the paper's
+_GAIN_KEPT, _LEAST_GAIN = 0.8, 0.02
+_ACCURACY, _TIMES_SAMPLING = 0.45, 3
+_EQUIVALENT, _RATING_LAG = 0.75, 0.1
+_LEARNED_AUC, _FEWEST_SEEDS = 0.9, 3
+_RUIS_TABLES = {"shift": "Table 2", "caesar": "Table 3"}
+BLEU_GAINS = {"shift": 10, "caesar": 2}
+
+
+@dataclass(frozen=True)
+class Results:
+    """A folder of result files, and the run that made it."""
+
+    folder: Path
+    corpus: str
+    profile: str
+    flags: str
+    benchmark: str = "none"  # which of the paper's corpora it was declared to use
+
+    def __call__(self, stem: str) -> pd.DataFrame:
+        return pd.read_csv(self.folder / f"{stem}.csv")
+
+    def flags_of(self, stem: str) -> str:
+        """Several commands may have written to one folder."""
+        tables = description(self.folder).get("tables", {})
+        return next((flags for flags, stems in tables.items() if stem in stems), self.flags)
+
+    def is_undertrained(self) -> bool:
+        if not (path := self.folder / "guu_table1.csv").exists():
+            return description(self.folder).get("undertrained", False)
+        perplexity = pd.read_csv(path, index_col="model").perplexity
+        return bool(perplexity["NLM"] > perplexity["KN5"])
+
+    def is_of(self, corpus: str) -> bool:
+        return self.benchmark.startswith(corpus)
+
+
+class Finding(NamedTuple):
+    ours: float
+    spread: float  # half a 95% interval; for Ruis et al., the standard deviation over seeds
+    verdict: str
+    remark: str = ""  # what was found, in one plain sentence
+
+
+_Judge = Callable[[Results], Finding]
+
+
+def _criterion(words: str) -> Callable[[_Judge], _Judge]:
+    """What the scorecard says that a judge asks for."""
+
+    def attach(judge: _Judge) -> _Judge:
+        vars(judge)["criterion"] = words
+        return judge
+
+    return attach
+
+
+def verdict(criterion_met: bool, ordering_holds: bool = False) -> str:
+    return REPRODUCED if criterion_met else SAME_DIRECTION if ordering_holds else NOT_REPRODUCED
+
+
+def paper_numbers(source: str, corpus: str = "Yelp", paper: str = "guu2018") -> pd.Series:
+    return paper_values(PAPER_NUMBERS, source, corpus, paper)
+
+
+@_criterion(f"at least {_COVERAGE:.0%}")
+def coverage(results: Results) -> Finding:
+    share = results("coverage").set_index("share of").covered["test sentences"]
+    said = f"{share:.0%} of the test sentences have a neighbour in training."
+    return Finding(share, np.nan, verdict(share >= _COVERAGE), said)
+
+
+class _Duel(NamedTuple):
+    """The editor against a rival."""
+
+    ratio: float
+    spread: float
+    effect: float  # as a share of the paper's, in log perplexity
+    wins: bool  # beyond the interval
+
+    def holds(self, effect: float = _SOME_EFFECT) -> bool:
+        return self.wins and self.effect >= effect
+
+    def said(self, rival: str) -> str:
+        effect = f", which is {self.effect:.0%} of the paper's effect" if self.ratio < 1 else ""
+        return f"The editor's perplexity is {_change(self.ratio)} than that of {rival}{effect}"
+
+
+def _change(ratio: float) -> str:
+    return f"{abs(ratio - 1):.1%} {'lower' if ratio < 1 else 'higher'}"
+
+
+def _against(results: Results, rival: str, corpus: str = "Yelp") -> _Duel:
+    row = results("editor_against_rivals").set_index(["sentences", "rival"]).loc["all", rival]
+    theirs = paper_numbers("Table 1", corpus)
+    effect = np.log(row.ratio) / np.log(theirs[EDITOR] / theirs[rival])
+    return _Duel(row.ratio, (row.high - row.low) / 2, effect, row.high < 1)
+
+
+def beats_nlm(at_most: float, corpus: str = "Yelp") -> _Judge:
+    @_criterion(f"a ratio of perplexities of at most {at_most}")
+    def judge(results: Results) -> Finding:
+        duel = _against(results, "NLM", corpus)
+        judged = verdict(duel.ratio <= at_most, duel.holds())
+        return Finding(duel.ratio, duel.spread, judged, duel.said("the NLM") + ".")
+
+    return judge
+
+
+@_criterion(f"both beyond the interval, with {_MOST_EFFECT:.0%} of the paper's effect")
+def beats_kn5_and_memorization(results: Results) -> Finding:
+    both = duel, kn5 = _against(results, "NLM+Memorization"), _against(results, "KN5")
+    judged = verdict(all(d.holds(_MOST_EFFECT) for d in both), all(d.holds() for d in both))
+    said = f"{duel.said('NLM + memorization')}, and {_change(kn5.ratio)} than that of KN5."
+    return Finding(duel.ratio, duel.spread, judged, said)
+
+
+@_criterion("a ratio of perplexities whose interval is under 1")
+def beats_ensemble(results: Results) -> Finding:
+    duel = _against(results, "NLM+KN5")
+    return Finding(duel.ratio, duel.spread, verdict(duel.wins), duel.said("NLM + KN5") + ".")
+
+
+@_criterion("editor < NLM + KN5 < NLM < KN5, and editor < both controls, beyond the intervals")
+def keeps_the_order(results: Results) -> Finding:
+    table = results("guu_table1").set_index("model")
+    editor = table.loc[EDITOR]
+    # A step holds if the upper end of its ratio is under 1. It is NaN if it was not measured.
+    steps = {
+        "the editor against NLM + KN5": editor.get("ratio_to_nlm_kn5_high", np.nan),
+        "NLM + KN5 against the NLM": table.ratio_to_nlm_high["NLM+KN5"],
+        "the NLM against KN5": 1 / table.ratio_to_nlm_low["KN5"],
+        "the editor against NLM + memorization": editor.ratio_to_nlm_memorization_high,
+        "the editor against NLM + NLM": editor.get("ratio_to_nlm_nlm_high", np.nan),
+    }
+    failed = " or for ".join(step for step, high in steps.items() if high >= 1)
+    missing = " or ".join(step for step, high in steps.items() if np.isnan(high))
+    rivals = table.perplexity.filter(regex="^(KN5|NLM)")
+    ratio = editor.perplexity / rivals.min()
+    said = (
+        f"The editor's perplexity is {_change(ratio)} than that of its best rival, "
+        + rivals.idxmin().replace("+", " + ")
+        + f"; no lead beyond the interval is seen for {failed}" * bool(failed)
+        + f"; the run did not measure {missing}" * bool(missing)
+    )
+    judged = NOT_TESTED if missing and not failed else verdict(not failed)
+    return Finding(ratio, np.nan, judged, said + ".")
+
+
+def gain_kept(perplexity: pd.Series) -> float:
+    return np.log(perplexity[EDITOR_25] / perplexity.NLM) / np.log(
+        perplexity[EDITOR] / perplexity.NLM
+    )
+
+
+@_criterion(f"it keeps {_GAIN_KEPT:.0%} of a gain of {_LEAST_GAIN:.0%} or more")
+def kappa_costs_little(results: Results) -> Finding:
+    perplexity = results("guu_table1").set_index("model").perplexity
+    gain = 1 - perplexity[EDITOR] / perplexity.NLM
+    if gain < _LEAST_GAIN:
+        said = (
+            f"The editor with κ = 0 gains {gain:z.1%} over the NLM, which is too little to divide."
+        )
+        return Finding(np.nan, np.nan, NOT_TESTED, said)
+    kept = gain_kept(perplexity)
+    said = f"κ = 25 keeps {kept:z.0%} of the {gain:.1%} that κ = 0 gains over the NLM."
+    return Finding(kept, np.nan, verdict(kept >= _GAIN_KEPT), said)
+
+
+@_criterion("falls with the distance")
+def gain_falls_with_distance(results: Results) -> Finding:
+    """Sentences with no neighbour lose by construction, so they are left out."""
+
+    def slope(rows: pd.DataFrame) -> tuple[float, float]:
+        if rows.nearest.nunique() < 3:
+            return np.nan, np.nan
+        line = linregress(rows.nearest, rows[EDITOR] - rows.NLM)
+        return line.slope, Z95 * line.stderr
+
+    covered = results("guu_figure3").dropna(subset="nearest")
+    (overall, spread), unseen = slope(covered), slope(covered[~covered.seen])
+    if np.isnan(overall):
+        return Finding(overall, spread, NOT_TESTED, "The prototypes lie at too few distances.")
+    said = (
+        f"Each 0.1 of distance changes a sentence's gain by {overall / 10:+.2f} nats, or by "
+        f"{unseen[0] / 10:+.2f} ± {unseen[1] / 10:.2f} if it does not occur in training."
+    )
+    return Finding(overall, spread, verdict(overall + spread < 0), said)
+
+
+@_criterion("a ratio to the NLM under 1 at p∅ = 0.1")
+def little_smoothing(results: Results) -> Finding:
+    table = results("guu_table1").set_index("model")
+    ratio = table["perplexity_p0.1"][EDITOR] / table.perplexity["NLM"]
+    said = (
+        f"At p∅ = 0.1 the editor's perplexity is {_change(ratio)} than the NLM's, "
+        f"and its best mixture is {table.p_null[EDITOR]:.0%} NLM."
+    )
+    return Finding(ratio, np.nan, verdict(ratio < 1), said)
+
+
+@_criterion(f"the editor keeps {_ENTROPY_KEPT:.0%} of its entropy, and the NLM less")
+def keeps_diversity(results: Results) -> Finding:
+    sweep = results("guu_figure4").set_index(["system", "temperature"])
+    editor, nlm = (
+        sweep.entropy[each, 0.1] / sweep.entropy[each, 1.0] for each in (EDITOR_25, "NLM")
+    )
+    said = (
+        f"The editor keeps {editor:.0%} of its entropy and the NLM {nlm:.0%}, but "
+        f"{sweep.unchanged[EDITOR_25, 0.1]:.0%} of its outputs are then their prototypes unchanged."
+    )
+    return Finding(editor, np.nan, verdict(editor >= _ENTROPY_KEPT > nlm), said)
+
+
+@_criterion("identity < every rule < shuffled < random")
+def rules_are_likely(results: Results) -> Finding:
+    table = results("guu_table3").set_index("edit")
+    frame = table.loss[["identity", "shuffled", "random sentence"]]
+    rules = table.loss.drop(frame.index)
+    order = [frame.iloc[0], rules.min(), rules.max(), *frame.iloc[1:]]
+    said = (
+        "A token costs {:.2f} nats in a copy, {:.2f} to {:.2f} under a rule, {:.2f} in a shuffle "
+    )
+    said = (said + "and {:.2f} in a random sentence.").format(*order)
+    judged = verdict(order == sorted(order))
+    if rules.isna().any():
+        judged, said = NOT_TESTED, "Some of the rules apply to no sentence of the corpus."
+    return Finding(rules.max(), Z95 * table.standard_error[rules.idxmax()], judged, said)
+
+
+@_criterion("more similar at equal success, beyond the interval, on all three targets")
+def steering_beats_svae(results: Results) -> Finding:
+    duels = results("steering")
+    if duels.standard_error.isna().any():
+        return Finding(np.nan, np.nan, NOT_TESTED, "Too few sentences reach a target both ways.")
+    clear, least = duels.lead > Z95 * duels.standard_error, duels.loc[duels.lead.idxmin()]
+    said = (
+        f"By an automatic proxy the editor stays clearly closer on {clear.sum()} of {len(duels)} "
+        f"targets; it arrives {duels.editor_success.mean():.0%} of the time, "
+        f"and the SVAE {duels.svae_success.mean():.0%}."
+    )
+    return Finding(least.lead, Z95 * least.standard_error, verdict(clear.all()), said)
+
+
+def _mean_accuracies(table: pd.DataFrame, by: str, prefix: str) -> tuple[pd.Series, pd.Series]:
+    """Over the categories that have enough questions; and half of each mean's 95% interval."""
+    rows = table.dropna(subset=f"{prefix}accuracy")
+    p = rows[f"{prefix}accuracy"]
+    variances = (p * (1 - p) / rows[f"{prefix}n"]).groupby(rows[by])
+    return p.groupby(rows[by]).mean(), Z95 * np.sqrt(variances.sum()) / variances.size()
+
+
+def solves_analogies(prefix: str) -> _Judge:
+    @_criterion(f"at least {_ACCURACY:.0%} solved, and {_TIMES_SAMPLING} times sampling")
+    def judge(results: Results) -> Finding:
+        table = results("guu_table6")
+        means, spreads = _mean_accuracies(table, "method", prefix)
+        if "edit top-10" not in means:
+            return Finding(np.nan, np.nan, NOT_TESTED, "No category has enough questions.")
+        top, sampling = means["edit top-10"], means["sampling top-10"]
+        apart = top - spreads["edit top-10"] > sampling + spreads["sampling top-10"]
+        best, floor = (
+            paper_numbers("Table 6").filter(like=f"{m} top-10").mean() for m in ("edit", "sampling")
+        )
+        met = top >= max(_ACCURACY, _TIMES_SAMPLING * sampling)
+        said = (
+            f"Edit vectors solve {top:.0%} of the questions, where random ones solve "
+            f"{sampling:.0%} for us and {floor:.0%} in the paper."
+        )
+        judged = verdict(met, apart and top - floor >= _SOME_EFFECT * (best - floor))
+        return Finding(top, spreads["edit top-10"], judged, said)
+
+    return judge
+
+
+@_criterion(f"at least {_ACCURACY:.0%} solved, and more than word offsets, beyond the interval")
+def relations_carry_over(results: Results) -> Finding:
+    means, spreads = _mean_accuracies(results("analogy_systems"), "system", "cross_pair_")
+    if means.empty:
+        return Finding(np.nan, np.nan, NOT_TESTED, "No category has enough questions.")
+    ours, rival = "editor-relational", means.filter(like="offsets").idxmax()
+    apart = means[ours] - means[rival] > np.hypot(spreads[ours], spreads[rival])
+    said = (
+        f"It solves {means[ours]:.0%} of the questions across pairs, where word offsets solve "
+        f"{means[rival]:.0%} and the paper's editor, on frozen FastText vectors, "
+        f"{means['editor-fasttext']:.0%}."
+    )
+    return Finding(means[ours], spreads[ours], verdict(apart and means[ours] >= _ACCURACY), said)
+
+
+def _by_people(results: Results, study: str, value: float, met: bool) -> Finding:
+    sheets = results(f"agreement_{study}")
+    count = sheets.ratings.min()
+    remark = f"{sheets.raters.max()} people gave {count} ratings, with α = {sheets.alpha.min():.2f}"
+    if not sheets.of_this_run.all():
+        remark += ", of sentences that were exported earlier"
+    enough = count >= FEWEST_RATINGS and np.isfinite(value)
+    return Finding(value, np.nan, verdict(met) if enough else NOT_TESTED, remark + ".")
+
+
+@_criterion(f"at least {_EQUIVALENT:.0%} of the pairs")
+def neighbors_are_equivalent(results: Results) -> Finding:
+    share = results("neighbor_ratings").set_index("quantity").ours["pairs rated roughly equivalent"]
+    return _by_people(results, "neighbors", share, share >= _EQUIVALENT)
+
+
+def _by_proxy(value: float) -> Finding:
+    said = f"Nobody has rated these; by an automatic proxy the lead is {value:.2f}."
+    return Finding(np.nan, np.nan, NOT_TESTED, said)
+
+
+@_criterion(f"at most {_RATING_LAG} behind, on both scales")
+def quality_on_par(results: Results) -> Finding:
+    sweep, scales = results("guu_figure4"), ["grammaticality", "plausibility"]
+    editor = sweep[(sweep.system == EDITOR_25) & (sweep.temperature == 1)][scales].iloc[0]
+    lead = (editor - sweep[sweep.system == "NLM"][scales].max()).min(skipna=False)
+    rated = sweep.source.iloc[0] == PEOPLE
+    return _by_people(results, "quality", lead, lead >= -_RATING_LAG) if rated else _by_proxy(lead)
+
+
+@_criterion("above both baselines")
+def steps_are_smooth(results: Results) -> Finding:
+    shares = results("guu_figure5")
+    good = (
+        shares[shares.category.str.match("paraphrase|roughly|close")].groupby("system").share.sum()
+    )
+    lead = good[EDITOR_25] - good.drop(EDITOR_25).max()
+    rated = shares.source.iloc[0] == PEOPLE
+    return _by_people(results, "smoothness", lead, lead > 0) if rated else _by_proxy(lead)
+
+
+def gain_verdict(gain: float, spread: float, needed: float, least: float = 0) -> str:
+    """`least` is the smallest gain that goes in the same direction."""
+    if np.isnan(spread):
+        return NOT_TESTED  # one seed has no spread
+    return verdict(spread < gain >= needed, spread < gain >= least)
+
+
+def their_gain(task: str) -> float:
+    return paper_numbers(_RUIS_TABLES[task], task, "ruis2020").diff().iloc[-1]
+
+
+def _unlearned(results: Results, task: str) -> str:
+    """Why the `paper` recipe's deleter tests nothing, if it does not."""
+    if not (results.folder / "deleter_quality.csv").exists():
+        return "nothing shows that the deleter has learned"
+    rows = results("deleter_quality").query("task == @task and recipe == 'paper'")
+    auc = rows.auc[rows.steps == rows.steps.max()].mean()
+    return "" if auc >= _LEARNED_AUC else f"the deleter has not learned (AUC {auc:.2f})"
+
+
+def deletion_helps(task: str, needed: float) -> _Judge:
+    @_criterion(f"at least {needed} BLEU, and more than the spread of the seeds")
+    def judge(results: Results) -> Finding:
+        gains = results("deletion_gain").set_index(["task", "recipe"])
+        if (spaced := f"{task}-characters", "paper") not in gains.index:
+            return Finding(np.nan, np.nan, NOT_TESTED, "These results have no spaces as tokens.")
+        gain, spread = gains.loc[(spaced, "paper"), ["gain", "spread"]]
+        table = results("ruis_" + _RUIS_TABLES[task].lower().replace(" ", ""))
+        plain = table.set_index(["tokens", "recipe", "model"]).loc[
+            "characters", "paper", "insertion"
+        ]
+        judged = gain_verdict(gain, spread, needed, _SOME_EFFECT * their_gain(task))
+        said = (
+            f"Deletion adds {gain:z.2f} to a BLEU of {plain.bleu:.1f} after {plain.steps:,} steps"
+        )
+        excuse = (
+            "there is no room to gain" if plain.bleu + needed > 100 else _unlearned(results, spaced)
+        )
+        if excuse and judged == NOT_REPRODUCED:
+            judged, said = NOT_TESTED, f"{said}, but {excuse}"
+        return Finding(gain, spread, judged, said + ".")
+
+    return judge
+
+
+@_criterion(f"at least {BLEU_GAINS['caesar']} BLEU, and more than the spread of the seeds")
+def adversarial_deleter_helps(results: Results) -> Finding:
+    rows = results("deleter_adversarial").dropna(subset="gain")
+    gain, spread = rows.gain.mean(), rows.gain.std()
+    judged = gain_verdict(gain, spread, BLEU_GAINS["caesar"], _SOME_EFFECT * their_gain("caesar"))
+    said = (
+        f"After {rows.steps.max():,} steps, deletion adds {gain:z.2f} to a BLEU of "
+        f"{rows.bleu.mean() - gain:.1f}"
+    )
+    if judged == NOT_TESTED:
+        said += ", but a verdict needs more than one seed"
+    return Finding(gain, spread, judged, said + ".")
+
+
+@_criterion(f"no gain beyond the spread of the paired differences, over {_FEWEST_SEEDS} seeds")
+def adversarial_does_not_help(results: Results) -> Finding:
+    """What deletion adds to its own inserter, at each rate against none, paired by seed.
+
+    One seed gives the same inserter at every rate only on one kind of CPU.
+    """
+    sweep = results("p_adv_sweep").query("recipe == 'paper'")
+    bleu = sweep.assign(seed=sweep.get("seed", 0)).pivot(
+        index="seed", columns=["model", "p_adv"], values="bleu"
+    )
+    added = bleu["insertion-deletion"] - bleu["insertion"]
+    gains = added.drop(columns=0).sub(added[0], axis=0)
+    best = gains[gains.mean().idxmax()].dropna()
+    gain, spread = best.mean(), best.std()
+    judged = verdict(not (gains.mean() > gains.std()).any())
+    said = f"In the paper's recipe, forced mistakes change BLEU by {gain:+.2f} ± {spread:.2f}"
+    excuse = _unlearned(results, sweep.task.iloc[0]) if judged == REPRODUCED else ""
+    if len(best) < _FEWEST_SEEDS:
+        excuse = f"the sweep has fewer than {_FEWEST_SEEDS} seeds"
+    if excuse:
+        judged, said = NOT_TESTED, f"{said}, but {excuse}"
+    return Finding(gain, spread, judged, said + ".")
+
+
+@_criterion(f"at most {_EXTRA_STEPS} steps more than ⌊log₂ n⌋")
+def logarithmic_steps(results: Results) -> Finding:
+    rows = results("decoding_steps").query("recipe == 'paper' and model == 'insertion-deletion'")
+    excess = (rows.steps - np.floor(np.log2(rows.length))).mean()
+    said = f"On average, {rows.length.mean():.1f} letters take {rows.steps.mean():.1f} steps"
+    said += f", which is {excess:.1f} more than ⌊log₂ n⌋."
+    if excess < 1:  # n letters need ⌊log₂ n⌋ + 1 steps, and one more to stop
+        return Finding(
+            excess, np.nan, NOT_TESTED, "The model stops before it has written its target."
+        )
+    return Finding(excess, np.nan, verdict(excess <= _EXTRA_STEPS), said)

@@ -1,0 +1,284 @@
+"""Figures about Guu et al.'s model. Each is drawn from one table, which is saved beside it."""
+
+from itertools import cycle
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from redraft.colors import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
+from redraft.results.figures.style import model_colors
+from redraft.results.perplexity import PAPER_P_NULL
+from redraft.results.ratings import PEOPLE, PROXY
+
+EDITOR = "NeuralEditor(kappa=0)"
+MARKERS = "os^D"
+
+
+def figure2(draws: pd.DataFrame) -> Figure:
+    """Columns: kappa, epsilon, f_x, f_y, turned_x, turned_y, z_x, z_y. A panel for each noise."""
+    panels = draws.groupby(["kappa", "epsilon"], sort=False)
+    figure, axes = plt.subplots(1, len(panels), figsize=(11.5, 4.6), sharey=True)
+    for axis, ((kappa, epsilon), rows) in zip(axes, panels, strict=True):
+        f = rows.f_x.iloc[0], rows.f_y.iloc[0]
+        axis.add_patch(plt.Circle((0, 0), 10, fill=False, color=GREY, ls=":", label="largest norm"))
+        axis.scatter(rows.turned_x, rows.turned_y, s=9, color=ORANGE, label="f, turned (vMF)")
+        axis.scatter(rows.z_x, rows.z_y, s=9, color=BLUE, label="z: then rescaled (uniform)")
+        axis.annotate("", f, (0, 0), arrowprops={"arrowstyle": "-|>", "color": BLACK, "lw": 2})
+        axis.annotate("f", (f[0] / 2, f[1] / 2), (-12, 5), textcoords="offset points", size="large")
+        axis.set(title=f"κ = {kappa:g}, ε = {epsilon:g}", aspect="equal", xlabel="first coordinate")
+        axis.set(xlim=(-10.5, 10.5), ylim=(-10.5, 10.5))
+    axes[0].set_ylabel("second coordinate")
+    legend = axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=3, markerscale=2.5)
+    return figure
+
+
+def figure3(sentences: pd.DataFrame) -> Figure:
+    """Columns: tokens, neighbors, nearest, and a sentence's log-probability under each model."""
+    others = [c for c in sentences if c in model_colors() and c not in (EDITOR, "KN5", "NLM")]
+    shown = [EDITOR, "KN5", *others]
+    size = (1.5 + 5 * len(shown), 5.2)
+    figure, axes = plt.subplots(1, len(shown), figsize=size, sharex=True, sharey=True)
+    loss = -sentences[["NLM", *shown]].div(sentences.tokens, axis=0)
+    alone = sentences.neighbors == 0
+    near = sentences[~alone].sort_values("nearest", ascending=False)
+    for axis, model in zip(axes, shown, strict=True):
+        axis.scatter(
+            loss.NLM[alone], loss[model][alone], s=3, color="#BBBBBB", label="no neighbour"
+        )
+        points = axis.scatter(
+            *loss.loc[near.index, ["NLM", model]].to_numpy().T,
+            s=4 + 2 * np.sqrt(near.neighbors),
+            c=near.nearest,
+            cmap="viridis",
+            vmin=0,
+            alpha=0.6,
+            linewidths=0,
+        )
+        axis.axline((0, 0), slope=1, color=BLACK, lw=1)
+        axis.text(0.97, 0.04, "better than the NLM", transform=axis.transAxes, ha="right")
+        axis.set(xlabel="NLM loss (nats per token)", ylabel="loss (nats per token)", title=model)
+        axis.set(xlim=(0, loss.to_numpy().max()), ylim=(0, loss.to_numpy().max()))
+    for count in (1, 30, 300):
+        label = f"{count} neighbour{'s' * (count > 1)}"
+        axes[0].scatter([], [], s=4 + 2 * np.sqrt(count), color=BLUE, label=label)
+    axes[0].legend(loc="upper left")
+    figure.colorbar(points, ax=axes, label="Jaccard distance to the nearest prototype")
+    return figure
+
+
+def figure4(sweep: pd.DataFrame) -> Figure:
+    """Columns: system, temperature, entropy, source; and fluency, or the paper's two scales."""
+    scales = ["fluency"] if "fluency" in sweep else ["grammaticality", "plausibility"]
+    figure, axes = plt.subplots(1, 1 + len(scales), figsize=(7 + 3 * len(scales), 4.7))
+    units = {PROXY: "share attested", PEOPLE: "mean rating, 1 to 3"}
+    unit = units.get(sweep.source.iloc[0], "log-probability (nats a token)")
+    for (system, rows), marker in zip(sweep.groupby("system", sort=False), MARKERS, strict=False):
+        color = model_colors()[system]
+        if rows.temperature.isna().all():
+            axes[0].axhline(rows.entropy.iloc[0], color=color, ls=":")
+        else:
+            axes[0].plot(rows.temperature, rows.entropy, marker=marker, color=color)
+        for axis, scale in zip(axes[1:], scales, strict=True):
+            axis.plot(rows.entropy, rows[scale], marker=marker, color=color, label=system)
+            axis.set(ylabel=unit, title=scale.capitalize())
+            coldest = rows[rows.temperature == rows.temperature.min()]
+            axis.plot(coldest.entropy, coldest[scale], marker, color=color, mfc="white", ms=9)
+    for axis in axes[1:]:
+        _spread_out_the_top(axis, sweep.entropy)
+    axes[0].set(xlabel="temperature", ylabel="unigram entropy (nats)", title="Diversity")
+    figure.suptitle(f"Quality against diversity ({sweep.source.iloc[0]}; hollow: the coldest)")
+    figure.legend(*axes[1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+def _spread_out_the_top(axis: Axes, entropy: pd.Series) -> None:
+    """All but the cold NLM lie within a few tenths of a nat of the highest entropy."""
+    top = entropy.max() + 0.15
+
+    def stretch(x: Any) -> Any:
+        return -np.log(np.maximum(top - x, 1e-3))
+
+    axis.set_xscale("function", functions=(stretch, lambda y: top - np.exp(-y)))
+    ticks = [round(top - gap, 1) for gap in (3, 1.5, 0.8, 0.4, 0.2)]
+    axis.set_xticks(ticks, [f"{tick:.1f}" for tick in ticks])
+    axis.set(xlim=(entropy.min() - 0.4, top - 0.12), xlabel="unigram entropy (nats; stretched)")
+
+
+def figure5(shares: pd.DataFrame) -> Figure:
+    """Columns: system, category, share, source."""
+    figure, axis = plt.subplots(figsize=(10, 4.4))
+    systems = shares.groupby("system", sort=False)
+    width = 0.8 / len(systems)
+    for number, (system, rows) in enumerate(systems):
+        places = np.arange(len(rows)) - 0.4 + (number + 0.5) * width
+        bars = axis.bar(places, 100 * rows.share, width, color=model_colors()[system], label=system)
+        axis.bar_label(bars, fmt="{:.0f}", size="small")
+    axis.set_xticks(range(len(rows)), rows.category.str.replace(", ", ",\n"))
+    axis.set(ylabel="steps (%)", title=f"How far one step moves ({shares.source.iloc[0]})")
+    figure.legend(loc="outside lower center", ncols=len(systems))
+    return figure
+
+
+def figure6(paths: pd.DataFrame) -> Figure:
+    """Columns: target, system, step, success, similarity; and source, unless it is the proxy."""
+    source = paths.source.iloc[0] if "source" in paths else PROXY
+    targets = paths.groupby("target", sort=False)
+    figure, axes = plt.subplots(1, len(targets), figsize=(13, 4.7), sharex=True, sharey=True)
+    for axis, (target, panel) in zip(axes, targets, strict=True):
+        for (system, rows), marker in zip(
+            panel.groupby("system", sort=False), MARKERS, strict=False
+        ):
+            success, color = 100 * rows.success, model_colors()[system]
+            axis.plot(success, rows.similarity, marker=marker, color=color, label=system)
+            last = success.iloc[-1], rows.similarity.iloc[-1]
+            axis.plot(*last, marker, color=color, mfc="white", ms=9)
+        axis.set(title=target, xlabel="sentences that meet the target (%)")
+    axes[0].set(ylabel="similarity to the start", xlim=(-4, 104), ylim=(0, 1.04))
+    figure.suptitle(f"Steered walks, a point for each step ({source}; hollow: the last step)")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def figure7(sweep: pd.DataFrame) -> Figure:
+    """Columns: model, p_null, perplexity, tuned."""
+    figure, (whole, zoom) = plt.subplots(1, 2, figsize=(11.5, 4.4))
+    nlm = sweep.perplexity[sweep.p_null == 1].iloc[0]
+    for axis in (whole, zoom):
+        axis.axhline(nlm, color=model_colors()["NLM"], lw=1.2, label="NLM")
+        for (model, rows), dash in zip(sweep.groupby("model"), cycle(("-.", "-", "--", ":"))):
+            color, best = model_colors()[model], rows[rows.tuned]
+            axis.plot(rows.p_null, rows.perplexity, dash, color=color, label=model)
+            axis.plot(best.p_null, best.perplexity, "o", color=color)
+        axis.set(xlabel="weight of the NLM, p∅", ylabel="test perplexity")
+    whole.axvline(PAPER_P_NULL, color=RED, lw=1, ls=":", label="the paper's p∅")
+    whole.set_title("The whole range")
+    whole.legend()
+    gain = max(nlm - sweep.perplexity.min(), 0.002 * nlm)
+    left = max(0, sweep.p_null[sweep.perplexity <= nlm + gain].min() - 0.05)
+    zoom.set(xlim=(left, 1), ylim=(nlm - 1.25 * gain, nlm + gain))
+    zoom.set_title("Near the best (dots: tuned on validation)")
+    return figure
+
+
+def ratio_chart(table: pd.DataFrame) -> Figure:
+    """Columns: model, ratio_to_nlm with its interval, and paper_ratio."""
+    figure, axis = plt.subplots(figsize=(9, 4.4))
+    for place, row in enumerate(table.itertuples()):
+        color = model_colors()[row.model]
+        axis.plot([row.ratio_to_nlm_low, row.ratio_to_nlm_high], [place] * 2, color=color, lw=3)
+        axis.plot(row.ratio_to_nlm, place, "o", color=color, zorder=3)
+    axis.plot([], [], "o-", color=BLACK, label="ours, with a 95% interval")
+    axis.plot(
+        table.paper_ratio, range(len(table)), "x", color=GREY, mew=2, label="Guu et al., Yelp"
+    )
+    axis.axvline(1, color=BLACK, lw=1)
+    axis.set_yticks(range(len(table)), table.model)
+    axis.invert_yaxis()
+    values = axis.secondary_yaxis("right")
+    values.set_yticks(range(len(table)), table.ratio_to_nlm.map("{:.3f}".format))
+    values.set_ylabel("ours")
+    axis.set_xlabel("test perplexity ÷ the NLM's (lower is better)")
+    axis.legend(loc="lower right")
+    return figure
+
+
+def scaling_chart(table: pd.DataFrame) -> Figure:
+    """The columns of scaling.csv."""
+    figure, (covered, whole, zoom) = plt.subplots(1, 3, figsize=(12.5, 4.3), sharex=True)
+    size = table.prototypes
+    covered.plot(size, table.coverage, "o-", color=BLUE, label="sentences")
+    covered.plot(size, table.token_coverage, "s--", color=ORANGE, label="their tokens")
+    covered.set(ylim=(0, 1), ylabel="share of the test set", title="With a neighbour")
+    covered.yaxis.set_major_formatter(PercentFormatter(1))
+    covered.legend(loc="upper left", ncols=2, columnspacing=1)
+
+    for axis in (whole, zoom):
+        axis.axhline(1, color=BLACK, lw=1)
+        axis.plot(size, table.ratio_to_nlm, "o-", color=BLUE, label="our editor")
+        axis.set_ylabel("perplexity ÷ the NLM's")
+    whole.plot(
+        size, table.best_possible_ratio, "^--", color=ORANGE, label="limit: every edit certain"
+    )
+    lowest = min(table.best_possible_ratio.min(), table.paper_ratio.iloc[0])
+    whole.set(title="The gain", ylim=(lowest - 0.3 * (1 - lowest), None))
+    whole.legend(loc="lower left")
+    zoom.errorbar(
+        size,
+        (table.ratio_to_nlm_low + table.ratio_to_nlm_high) / 2,
+        (table.ratio_to_nlm_high - table.ratio_to_nlm_low) / 2,
+        fmt="none",
+        color=BLUE,
+        capsize=4,
+    )
+    zoom.set_title("Ours, with 95% intervals")
+
+    # The paper does not say how many prototypes it had, so its values are lines and not points.
+    for axis, value in ((covered, table.paper_coverage), (whole, table.paper_ratio)):
+        axis.axhline(value.iloc[0], color=GREY, ls=":")
+        place = {"transform": axis.get_yaxis_transform(), "va": "bottom", "color": "#555555"}
+        axis.text(0.02, value.iloc[0], "Guu et al., Yelp", **place)
+    for axis in figure.axes:
+        axis.set(xscale="log", xlabel="prototypes (training sentences)")
+    return figure
+
+
+def accounting_chart(table: pd.DataFrame) -> Figure:
+    """The columns of accounting.csv."""
+    figure, axis = plt.subplots(figsize=(11, 5))
+    labels = list(table[table.kappa == table.kappa.max()].accounting)
+    labels += [label for label in table.accounting.unique() if label not in labels]
+    editors = table.groupby(["kappa", "epsilon"], sort=False)
+    for shift, ((kappa, epsilon), rows) in enumerate(editors, -1):
+        color = model_colors().get(f"NeuralEditor(kappa={kappa:g})", BLACK)
+        places = rows.accounting.map(labels.index) + 0.22 * shift
+        fills = [color if bound else "white" for bound in rows.bound]
+        axis.scatter(rows.ratio_to_nlm, places, 70, fills, edgecolors=color, lw=2, zorder=3)
+        axis.plot([], [], "s", color=color, label=f"κ = {kappa:g}, ε = {epsilon:g}")
+    axis.plot([], [], "o", color=BLACK, ms=8, label="a bound")
+    axis.plot([], [], "o", color=BLACK, ms=8, mfc="white", label="not a bound")
+    axis.axvline(table.paper_ratio.iloc[0], color=GREY, ls=":", label="Guu et al., Yelp")
+    axis.axvline(1, color=BLACK, lw=1)
+    axis.set_yticks(range(len(labels)), labels)
+    axis.grid(axis="y", color="#E5E5E5")
+    axis.set(ylim=(len(labels) - 0.5, -0.5), xlabel="test perplexity ÷ the NLM's (lower is better)")
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def analogy_chart(table: pd.DataFrame) -> Figure:
+    """The columns of guu_table6.csv."""
+    figure, axis = plt.subplots(figsize=(11.5, 4.8))
+    colors = {"word vectors": GREY, "edit top-10": SKY, "edit top-1": BLUE, "sampling top-10": RED}
+    for number, (method, color) in enumerate(colors.items()):
+        rows = table[table.method == method]
+        places = np.arange(len(rows)) + 0.2 * (number - 1.5)
+        axis.bar(places, rows.accuracy, 0.2, color=color, label=method)
+        axis.plot(places, rows.paper, "X", color=color, mec=BLACK, ms=9)
+    axis.plot([], [], "X", color="white", mec=BLACK, ms=9, label="Guu et al., Yelp")
+    names = [f"{row.category.split('-')[-1]}\nn = {row.n}" for row in rows.itertuples()]
+    for place in np.flatnonzero(rows.accuracy.isna()):
+        axis.text(place + 0.1, 0.2, "too few", ha="center", rotation=90, color=GREY)
+    axis.set_xticks(range(len(rows)), names, size="small")
+    axis.set(ylabel="accuracy", ylim=(0, 1.03))
+    figure.legend(loc="outside lower center", ncols=5)
+    return figure
+
+
+def edit_space(points: pd.DataFrame) -> Figure:
+    """Columns: category, x, y."""
+    figure, axis = plt.subplots(figsize=(8, 5.4))
+    colors = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
+    for number, (category, rows) in enumerate(points.groupby("category", sort=False)):
+        color, marker = colors[number % 6], "os^Dv<"[number % 6]
+        axis.plot(rows.x, rows.y, marker, color=color, alpha=0.8, label=category)
+    axis.set(xlabel="first principal component", ylabel="second principal component")
+    axis.set(title="The directions of one-word edits", aspect="equal")
+    if len(points):
+        figure.legend(loc="outside right center")
+    return figure

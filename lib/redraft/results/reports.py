@@ -1,0 +1,83 @@
+"""What `redraft train` and `redraft evaluate` print. Each entry and group names its report."""
+
+from collections.abc import Callable, Iterator
+
+import pandas as pd
+
+from redraft.baselines import svae
+from redraft.insdel import reviser
+from redraft.kit import models
+from redraft.kit.entries import held_out_pairs
+from redraft.kit.run import Run
+from redraft.results import analogy_systems, bleu_reports, perplexity
+from redraft.results.perplexity import Row
+from redraft.results.saving import save_table
+from redraft.results.scoring import SPLITS
+
+
+def _as_text(table: pd.DataFrame) -> str:
+    columns = ["model", "perplexity", "perplexity_unseen", "p_null", "ratio_to_nlm"]
+    columns += ["ratio_to_nlm_low", "ratio_to_nlm_high"]
+    text = table[columns].to_string(index=False, na_rep="", float_format="{:.3f}".format)
+    return text + (f"\nThis run is {table.note.iloc[0]}." if "note" in table else "")
+
+
+def _estimates(run: Run, name: str) -> str:
+    table = perplexity.compare(run, {"nlm": Row("nlm")} | perplexity.estimate_rows(name, name))
+    save_table(run, f"estimates_{name}", table)
+    return _as_text(table)
+
+
+def _perplexity(run: Run, name: str) -> str:
+    scores = {split: perplexity.scores(run, split, [name]) for split in SPLITS}
+    return "\n".join(
+        f"{name}: perplexity {each.perplexity(each.of(name)):.2f} on {split}"
+        for split, each in scores.items()
+    )
+
+
+def _elbo(run: Run, name: str) -> str:
+    model = models.trained(run, name).model
+    line = "{}: reconstruction {reconstruction:.2f} and KL {kl:.2f} nats a sentence on {}"
+    return "\n".join(
+        line.format(name, split, **svae.elbo_terms(model, run.held_out[split].sentences))
+        for split in SPLITS
+    )
+
+
+def _exact_match(run: Run, name: str) -> str:
+    model, words = models.trained(run, name).model, run.corpus.vocabulary
+    shares = {s: reviser.exact_match(model, held_out_pairs(run, s), words) for s in SPLITS}
+    return f"{name}: " + ", ".join(f"{share:.1%} exact on {s}" for s, share in shares.items())
+
+
+REPORTS: dict[str, Callable[[Run, str], str]] = {
+    "table 1": lambda run, _: _as_text(perplexity.write_table1(run)),
+    "perplexity": _perplexity,
+    "estimates": _estimates,
+    "elbo": _elbo,
+    "exact match": _exact_match,
+    "analogy": analogy_systems.of_editor,
+    "analogies": analogy_systems.of_all,
+    "bleu": bleu_reports.of_trial,
+    "own pairs": bleu_reports.of_own_pairs,
+    "tables 2 and 3": bleu_reports.of_papers_tables,
+    "forced": bleu_reports.of_forced_mistakes,
+}
+
+
+def evaluation(run: Run, name: str) -> Iterator[str]:
+    """Of a model or a group, on held-out data."""
+    names, together = models.group(run, name)
+    for each in [name] if together else names:
+        yield REPORTS[together or models.entry(run, each).report](run, each)
+
+
+def training(run: Run, name: str) -> Iterator[str]:
+    for entry in (models.entry(run, each) for each in models.group(run, name).names):
+        done = entry.trained(run)
+        loss = done.record.get("valid", done.curve.valid.iloc[-1])
+        loss = f"{loss:.3f} nats {entry.loss_unit} on validation"
+        yield f"{entry.name}: {loss}, {done.curve.minutes.max():.1f} minutes, in {entry.path(run)}"
+        if entry.reports_after_training:
+            yield REPORTS[entry.report](run, entry.name)

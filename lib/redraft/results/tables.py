@@ -1,0 +1,166 @@
+"""Results as a table in plain words: for a notebook, or for print in Markdown or LaTeX."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from redraft.errors import UserError
+
+# Tables that hold more than a page can: the columns to print.
+_SHOWN = {
+    "guu_table1": "model perplexity perplexity_mean ratio_to_nlm p_null perplexity_p0.1 paper",
+    "editor_estimates": "model perplexity ratio_to_nlm p_null perplexity_p0.1 covered_loss",
+    "guu_table3": "edit n loss distance shuffled_loss paper",
+    "guu_table6": "category method n accuracy cross_pair_accuracy paper",
+    "analogy_systems": "system category n accuracy cross_pair_accuracy",
+    "deleter_adversarial": "seed model bleu gain exact_match deletions auc",
+    **dict.fromkeys(["scorecard", "own_scorecard"], "claim corpus paper ours verdict"),
+    **dict.fromkeys(
+        ["ruis_table2", "ruis_table3", "shift_without_overlap"],
+        "tokens model recipe steps bleu exact_match paper",
+    ),
+}
+_NAMES = {
+    "auc": "AUC",
+    "balanced_tree": "Steps of a balanced tree",
+    "best_possible_ratio": "Best possible ratio",
+    "bleu": "BLEU",
+    "both_arrive": "Both arrive",
+    "covered_loss": "Loss where there is a neighbour",
+    "cpu_minutes": "CPU minutes",
+    "cross_pair_accuracy": "Accuracy across pairs",
+    "cross_pair_top1": "First answer, across pairs",
+    "epsilon": "ε",
+    "kappa": "κ",
+    "kl": "KL",
+    "knob": "Tuned setting",
+    "ms_alone": "Milliseconds, alone",
+    "ms_batched": "Milliseconds, in a batch",
+    "n": "Count",
+    "p_adv": "Adversarial rate",
+    "p_null": "Mixing weight",
+    "paper": "In the paper",
+    "paper_coverage": "Coverage in the paper",
+    "paper_ratio": "Ratio in the paper",
+    "perplexity_mean": "Mean over seeds",
+    "perplexity_p0.1": "At weight 0.1",
+    "perplexity_unseen": "On unseen sentences",
+    "ratio_at_p0.1": "Ratio at weight 0.1",
+    "ratio_to_nlm": "Ratio to the NLM",
+    "ratio_to_nlm_kn5": "Ratio to NLM+KN5",
+    "ratio_to_nlm_nlm": "Ratio to NLM+NLM",
+    "remark": "What we find",
+    "stride": "Step size",
+    "svae_similarity": "SVAE similarity",
+    "svae_success": "SVAE success",
+    "token_coverage": "Coverage in tokens",
+    "top1": "First answer",
+    "train": "Training",
+    "valid": "Validation",
+}
+_WITH_STANDARD_ERROR = ("loss", "lead")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    try:
+        table = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    except ValueError as error:
+        raise UserError(f"Cannot read {path}: {str(error).strip()}") from None
+    return table.replace(r"^'(\s*[=+\-@])", r"\1", regex=True)  # it guarded spreadsheets
+
+
+def printable(stem: str, path: Path) -> pd.DataFrame:
+    """All text, with each interval or spread in the cell of its value."""
+    table = read_table(path)
+    wanted = [name for name in _SHOWN.get(stem, "").split() if name in table] or list(table)
+    wanted += ["note"] * (stem == "guu_table1" and "note" in table)
+    if "perplexity_std" in table and table.perplexity_std.isna().all():
+        wanted = [name for name in wanted if name != "perplexity_mean"]  # of one seed
+    return in_words(table, wanted, {})
+
+
+def in_words(table: pd.DataFrame, wanted: list[str], digits: dict[str, int]) -> pd.DataFrame:
+    shown, companions = {}, set[str]()
+    for name in wanted:
+        heading, cells, used = shown_column(table, name, digits.get(name))
+        shown[name], companions = cells.rename(heading), companions | used
+    columns = [cells for name, cells in shown.items() if name not in companions and cells.any()]
+    return pd.concat(columns or list(shown.values()), axis=1)
+
+
+def heading_of(name: str) -> str:
+    first = name[:1].upper() if name[:1].isascii() else name[:1]
+    return greek(_NAMES.get(name) or (first + name[1:]).replace("_", " "))
+
+
+def shown_column(
+    table: pd.DataFrame, name: str, digits: int | None = None
+) -> tuple[str, pd.Series, set[str]]:
+    """Its heading, its cells, and the other columns that went into them."""
+    values, heading = table[name], heading_of(name)
+    if values.dtype.kind not in "fi":
+        words = values.map({True: "yes", False: "no"}) if values.dtype == bool else values
+        return heading, words.fillna("").astype(str).map(greek), set()
+    size, is_whole = values.abs().max(), (values.dropna() % 1 == 0).all()
+    is_count = is_whole and not name.startswith(("bleu", "exact", "ratio"))
+    if digits is None:
+        digits = 0 if is_count or size >= 1000 else 2 if size >= 3 else 3
+
+    def text(column: str) -> pd.Series:
+        return table[column].map(f"{{:z,.{digits}f}}".format).where(table[column].notna(), "")
+
+    def beside(extra: pd.Series, first: str) -> pd.Series:
+        return text(name) + extra.where(table[first].notna(), "")
+
+    low, high = ("low", "high") if name == "ratio" else (f"{name}_low", f"{name}_high")
+    if low in table and high in table:
+        interval = beside(" (" + text(low) + "–" + text(high) + ")", low)
+        return f"{heading} (95% interval)", interval, {low, high}
+    spreads = {f"{name.removesuffix('_mean')}_std": "SD"} if name != "perplexity" else {}
+    spreads |= {"standard_error": "SE"} if name in _WITH_STANDARD_ERROR else {}
+    spreads |= {"spread": "SD"} if name == "gain" else {}
+    for spread in spreads.keys() & set(table):
+        return f"{heading} ± {spreads[spread]}", beside(" ± " + text(spread), spread), {spread}
+    return heading, text(name), set()
+
+
+def greek(text: str) -> str:
+    return re.sub(r"^NeuralEditor\(kappa=(\d+)\)", r"Neural editor (κ = \1)", text)
+
+
+def _is_numeric(cells: pd.Series) -> bool:
+    return bool(cells.str.fullmatch(r"[-\d.,()–± ]*").all())
+
+
+def escaped(text: str) -> str:
+    """For Markdown."""
+    return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(text.split()))
+
+
+def as_markdown(table: pd.DataFrame) -> str:
+    def row(cells: list[str]) -> str:
+        return f"| {' | '.join(map(escaped, cells))} |"
+
+    rule = "".join("---:|" if _is_numeric(cells) else "---|" for _, cells in table.items())
+    return "\n".join([row(list(table)), f"|{rule}", *map(row, table.to_numpy().tolist())])
+
+
+def as_latex(table: pd.DataFrame) -> str:
+    """It needs the package booktabs. A character that LaTeX has no command for stays."""
+    from pylatexenc.latexencode import UnicodeToLatexEncoder
+
+    encoder = UnicodeToLatexEncoder(unknown_char_warning=False)
+    symbols = {"⌊": r"$\lfloor$", "⌋": r"$\rfloor$", "₂": "$_2$", "|": r"\textbar{}"}
+    symbols["▁"] = r"\textvisiblespace{}"
+
+    def cell(text: str) -> str:
+        parts = re.split(f"([{''.join(symbols)}])", " ".join(text.split()))
+        latex = "".join(symbols.get(part) or encoder.unicode_to_latex(part) for part in parts)
+        # After a line break, [ and * would be read as its arguments.
+        return re.sub(r"^-(?=\d)", "$-$", re.sub(r"^(?=[\[*])", "{}", latex))
+
+    header, *rows = (" & ".join(map(cell, r)) + r" \\" for r in [list(table), *table.to_numpy()])
+    sides = "".join("r" if _is_numeric(cells) else "l" for _, cells in table.items())
+    top = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule"]
+    return "\n".join([*top, *rows, r"\bottomrule", r"\end{tabular}"])

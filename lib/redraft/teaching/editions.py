@@ -1,0 +1,51 @@
+"""Copies of the course: for a user with no checkout, and for students."""
+
+import json
+from pathlib import Path
+
+from redraft.errors import UserError
+from redraft.files import atomic
+from redraft.kit.paths import COMMITTED, SHIPPED_COURSE
+from redraft.teaching.solutions import without_solutions
+
+COURSE_FILES = (
+    *(
+        "README.md",
+        "LICENSE",
+        "CITATION.cff",
+        "CHANGELOG.md",
+        "docs/*.md",
+        "notebooks/*.ipynb",
+        "data/*.*",
+        "scripts/check_gpu.py",
+        "tests/test_gpu.py",
+    ),
+    *(f"figures/{run}/*.*" for run in COMMITTED[1:]),
+)
+# runs/ holds a user's own text. Its own file serves where the folder has a .gitignore already.
+_IGNORED = {
+    Path(".gitignore"): b"runs/\npages/\n.ipynb_checkpoints/\n__pycache__/\n",
+    Path("runs/.gitignore"): b"*\n",
+}
+
+
+def init(folder: Path, student: bool) -> tuple[list[Path], list[Path]]:
+    """Copy what the folder lacks. Returns the files written, and those kept though they differ."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Name a folder.")
+    contents = dict(_IGNORED)
+    for source in sorted(path for pattern in COURSE_FILES for path in SHIPPED_COURSE.glob(pattern)):
+        content = source.read_bytes()
+        if student and source.suffix == ".ipynb":
+            notebook = without_solutions(json.loads(content), source.name)
+            content = (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
+        contents[source.relative_to(SHIPPED_COURSE)] = content
+    written, kept = [], []
+    for copy, content in ((folder / name, content) for name, content in contents.items()):
+        if not copy.exists():
+            with atomic(copy) as partial:
+                partial.write_bytes(content)
+            written.append(copy)
+        elif copy.read_bytes() != content:
+            kept.append(copy)
+    return written, kept

@@ -1,0 +1,3 @@
+"""It stands apart, so that any module can import it."""
+
+VERSION = "0.2.0"

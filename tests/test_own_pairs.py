@@ -1,0 +1,169 @@
+"""A user's own sources and targets: reading, splitting, scoring and translating them."""
+
+import io
+import re
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import REFERENCE
+
+import redraft as package
+from redraft.corpus.pairs import read_pairs
+from redraft.errors import UserError
+from redraft.insdel.own_pairs import split_pairs
+from redraft.insdel.scores import bleu, exact_match, tune_start
+from redraft.insdel.tasks import Pairs, make_task
+from redraft.kit import models
+from redraft.kit.run import Run
+
+CASES = REFERENCE / "pairs"
+CAT = ("The cat sleeps.", "Le chat dort.")
+
+
+def read(name, targets=None, columns=""):
+    return list(read_pairs(CASES / name, "utf-8", targets and CASES / targets, columns))
+
+
+@pytest.fixture
+def pairs(home):
+    rng = np.random.RandomState(0)
+    words = sorted({"".join(rng.choice(list("abcdé"), rng.randint(3, 7))) for _ in range(300)})
+    rows = [("id", "Target", "source"), *((1, f"{w} x", w) for w in words), (2, "", "no target")]
+    (home / "p.csv").write_text("".join(";".join(map(str, row)) + "\n" for row in rows), "utf-8")
+    return home / "p.csv"
+
+
+def test_own_pairs_are_learned_exported_and_translated(redraft, home, pairs, capsys, monkeypatch):
+    flags = ["--pairs", pairs, "--characters", "--name=p", "--profile=smoke"]
+    flags += ["--set=pairs.steps=150", "--set=insdel.ours.model.width=32"]
+    assert redraft("train", "insdel", *flags, "--set=insdel.curve_points=1") == 0
+    printed = capsys.readouterr()
+    assert "insdel, insertion: BLEU" in printed.out and "insertion-deletion: BLEU" in printed.out
+    assert "Dropped: 1 pairs with an empty side" in printed.err
+    assert pd.read_csv(home / "figures/p/own_pairs.csv").bleu[:2].min() > 30
+
+    assert redraft("export", "insdel", "--run=p", "--out", home / "m.safetensors") == 0
+    capsys.readouterr()
+    for model in (["--run=p"], ["--weights", home / "m.safetensors"]):
+        assert redraft("translate", "abcd", "de\u0301a", *model) == 0
+        assert [line[-2:] for line in capsys.readouterr().out.splitlines()] == [" x"] * 2
+    monkeypatch.setattr(sys, "stdin", io.StringIO(f"abcd\nabz\n\n{'a' * 9}\nbcd\r\n"))
+    assert redraft("translate", "--run=p") == 1
+    printed = capsys.readouterr()
+    assert [line[-2:] for line in printed.out.splitlines()] == [" x", "", "", "", " x"]
+    assert re.fullmatch(".*line 2: .*characters 'z'.*\n.*line 4: .*limit of 8.*\n", printed.err)
+    assert "--run RUN or --weights" in redraft("translate", "a")
+
+
+def test_held_out_sources_are_never_trained_on(home):
+    lines = [f"w{n % 50} b\tb w{n % 50} {n % 3}" for n in range(300)] + ["a b c d e\tf"]
+    (home / "p.tsv").write_text("\n".join(lines))
+    run = Run("smoke", None, [f"pairs.file={home / 'p.tsv'}"])
+    train, valid, test = models.entry(run, "insdel").task.splits
+    assert len(train.sources + valid.sources + test.sources) == 151 and "a b c d e" in train.sources
+    assert not set(train.sources) & {*valid.sources, *test.sources}
+    assert "insdel" not in models.group(run, "insdel-all").names
+
+
+def test_flags_that_a_model_cannot_use_are_refused(redraft, home, pairs):
+    (home / "three.tsv").write_text("a\tb\tc\n" * 30)
+    causes = {
+        ("insdel-caesar", "--corpus", pairs): "--pairs FILE",
+        ("nlm", "--pairs", pairs): "for the model insdel",
+        ("insdel",): "--pairs FILE",
+        ("insdel", "--pairs", pairs, "--pairs", pairs): "--pairs is given 2 times",
+        ("insdel", "--pairs", pairs, "--targets", pairs, "--columns=1,2"): "cannot go with",
+        ("insdel", "--pairs", pairs, "--columns=1"): "as in 1,2",
+        ("insdel", "--pairs", pairs): "Add --characters",
+        ("insdel", "--pairs", home / "three.tsv"): "needs two columns",
+        ("insdel", "--pairs", home / "none.tsv"): "no file of pairs",
+    }
+    for arguments, cause in causes.items():
+        assert cause in redraft("train", *arguments, "--profile=smoke")
+
+
+def test_files_as_they_are_published():
+    clean = read("aligned.src", "aligned.tgt")
+    assert clean[0] == CAT and read("credit_column.txt", columns="1,2") == clean
+    assert read("pairs_with_about.zip") == clean
+    assert read("lemma_tags_form.tsv", columns="1+2,3")[0] == ("walk V;PST", "walked")
+    assert read("target_first.csv")[0] == ("kege", "keges")
+    assert read("target_first.csv", columns="1,2")[0] == ("keges", "kege")
+    assert read("target_first.csv", columns="target text,Source text")[0] == ("keges", "kege")
+
+
+@pytest.mark.parametrize(
+    "name, columns, cause",
+    [
+        ("credit_column.txt", "", "first row is 'The cat sleeps.'.*--columns"),
+        ("lemma_tags_form.tsv", "", "first row is 'walk', 'V;PST', 'walked'.*--columns"),
+        ("lemma_tags_form.tsv", "1,4", "only columns 1 to 3"),
+        ("lexicon.dict", "", "first row is 'bat B AE1 T'.*a tab"),
+        ("stray_cr.tsv", "", "line 9: has 1 of 2 cells"),
+    ],
+)
+def test_a_refusal_shows_the_place_and_the_way_out(name, columns, cause):
+    with pytest.raises(UserError, match=cause):
+        read(name, columns=columns)
+
+
+def test_two_files_must_have_as_many_lines_and_a_stray_return_shifts_none(home):
+    (home / "a").write_bytes(b"one\r 1\r\ntwo\r\n\r\n")
+    (home / "b").write_bytes(b"un\ndeux\r 2")
+    assert [" ".join(sum(map(str.split, pair), [])) for pair in read(home / "a", home / "b")] == [
+        "one 1 un",
+        "two deux 2",
+    ]
+    with pytest.raises(UserError, match="has a line 3, and .*b has not"):
+        read("aligned.src", home / "b")
+
+
+def test_every_target_of_a_source_is_a_reference():
+    test = split_pairs(read("two_references.tsv"), False, "").test
+    sources, references = test.with_references()
+    assert len(sources) == len(test.sources) / 2
+    for outputs in zip(*references, strict=True):
+        assert (exact_match(outputs, references), bleu(outputs, references)) == (1, 100)
+
+
+@pytest.mark.parametrize("characters", [True, False])
+def test_twins_fall_in_one_split(characters):
+    pairs = [(f"a {source}", target) for source, target in read("near_twins.csv")]
+    splits = split_pairs(pairs, characters, "")
+    train, valid, test = ({re.sub("[ .]", "", s).lower() for s in each.sources} for each in splits)
+    assert test and not train & (valid | test) and not valid & test
+
+
+def test_many_targets_of_one_source_are_never_compared_with_each_other():
+    compared = []
+
+    class Text(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            compared.append(1)
+            return str.__eq__(self, other)
+
+    pairs = Pairs(["a"] * 2000, [Text(n) for n in range(2000)])
+    assert len(pairs.with_references()[1][0]) == 2000 and len(compared) <= 4000
+
+
+def test_decoding_starts_from_the_source_where_validation_prefers_that():
+    caesar, valid = package.load("insdel-caesar"), make_task("caesar").valid.first(6)
+    tune_start(caesar, valid)
+    assert not caesar.from_source
+    tune_start(caesar, Pairs(valid.sources, valid.sources))
+    assert "insertion" in caesar.from_source
+    assert caesar.trace(valid.sources, deletion=False)[0].start == valid.sources[0]
+
+
+def test_copying_has_a_row_and_a_changed_file_is_served(redraft, home):
+    for ending in ("x", "y"):
+        (home / "p.tsv").write_text("".join(f"a b c d {n}\ta b c d {ending}\n" for n in range(40)))
+        flags = ["--pairs", home / "p.tsv", "--profile=smoke", "--name=p"]
+        assert redraft("train", "insdel", *flags) == 0
+        assert ending in package.load("insdel", "p").symbols.symbols
+    table = pd.read_csv(home / "figures/p/own_pairs.csv", index_col="model")
+    assert table.bleu["copy"] == pytest.approx(100 * (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25, 1e-5)

@@ -1,0 +1,79 @@
+"""Run folders that earlier releases stored open whole, with no new training."""
+
+import json
+import sys
+import zipfile
+from unittest.mock import patch
+
+import pytest
+from conftest import REFERENCE
+
+import redraft as package
+from redraft.kit import models
+from redraft.kit.run import Run
+
+
+def entries_of(folder):
+    return sorted(folder.glob("cache/[!.]*"))
+
+
+@pytest.fixture
+def made(home):
+    """The first stored run's settings, and what `redraft evaluate` printed for it then."""
+    zipfile.ZipFile(REFERENCE / "run-1.zip").extractall(home / "runs")
+    return json.loads((home / "runs" / "run-1" / "made.json").read_bytes())
+
+
+def test_a_run_with_no_record_is_reused_once_its_flags_are_given(redraft, home, made, capsys):
+    before = entries_of(home / "runs/run-1")
+    assert package.load("editor-smoothed", "run-1").edit("a b", "c")
+    flags = ["--profile=smoke", "--name=run-1", f"--corpus={REFERENCE / 'corpus-1'}"]
+    flags += [f"--set={each}" for each in (*made["overrides"], "device=cpu")]
+    for name, printed in made["printed"].items():
+        given = ["--name=run-1"] if "insdel" in name else flags
+        if name in ("editor-longer", "editor-log-sum", "editor-smoothed"):
+            assert "withdrawn" in redraft("evaluate", name, *given)
+        else:
+            assert redraft("evaluate", name, *given) == 0
+            assert capsys.readouterr().out.startswith(printed)
+    assert entries_of(home / "runs/run-1") == before
+
+
+def test_every_model_has_the_seed_that_it_had(made, home):
+    settings = [*made["overrides"], "device=cpu"]
+    old = Run("smoke", REFERENCE / "corpus-1", settings, "run-1")
+    new = Run("smoke", REFERENCE / "corpus-1", settings, out=home / "apart")  # or it would copy
+    names = "warm-start nlm nlm-control editor-kappa0 editor-kappa25 editor-kappa100 svae reviser"
+    for name in [*names.split(), "insdel-shift"]:
+        then, now = (list(models.trained(run, name).curve.train) for run in (old, new))
+        assert now == pytest.approx(then, rel=1e-3), name
+
+
+def test_a_run_with_withdrawn_settings_and_models_opens_by_its_name(redraft, home, capsys):
+    zipfile.ZipFile(REFERENCE / "run-2.zip").extractall(home)
+    record = home / "runs/run-2/flags.json"
+    text = record.read_text().replace("HOME/corpus-1", (REFERENCE / "corpus-1").as_posix())
+    record.write_text(text.replace("HOME", home.as_posix()))
+    assert "refinement.steps=3" in text
+    weights = sorted(home.glob("runs/run-2/cache/*.safetensors"))
+    with patch.dict(models.ENTRIES), patch.object(sys, "path", list(sys.path)):
+        for name, printed in json.loads((home / "printed.json").read_bytes()).items():
+            assert package.load(name, "run-2").model
+            if name not in ("editor-longer", "insdel-caesar-afterwards"):
+                assert redraft("evaluate", name, "--name=run-2") == 0
+                assert capsys.readouterr().out.startswith(printed)
+    assert sorted(home.glob("runs/*/cache/*.safetensors")) == weights
+    assert "is withdrawn" in redraft("train", "nlm", "--set=refinement.steps=3")
+
+
+def test_a_stored_paper_run_keeps_the_sizes_that_it_was_trained_with(home):
+    stored = json.loads(zipfile.ZipFile(REFERENCE / "run-2.zip").read("runs/run-2/flags.json"))
+    stored |= {"profile": "paper", "corpus": str(REFERENCE / "corpus-1"), "overrides": []}
+    (home / "runs/old").mkdir(parents=True)
+    (home / "runs/old/flags.json").write_text(json.dumps(stored))
+    for _ in range(2):  # and again, once this version has rewritten the record
+        run = Run(name="old")
+        assert models.entry(run, "editor-kappa0").path(run).name.startswith("4c846f1842166f96")
+        run.remember()
+    Run("paper", REFERENCE / "corpus-1", name="new").remember()
+    assert Run(name="new").settings.model.encoder_hidden == 128
