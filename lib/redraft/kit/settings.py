@@ -104,7 +104,6 @@ class InsdelSteps:
     shift_characters_ours: Annotated[int, "(0, 1e9]"] = 2_000
     caesar_characters_paper: Annotated[int, "(0, 1e9]"] = 14_000
     caesar_characters_ours: Annotated[int, "(0, 1e9]"] = 3_000
-    long: Annotated[int, "(0, 1e9]"] = 40_000  # one more training on shift-characters
 
 
 @dataclass(frozen=True)

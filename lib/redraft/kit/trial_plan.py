@@ -62,7 +62,6 @@ def trials(settings: Settings) -> Iterator[Trial]:
         yield trial.varied("size", "large", {}, one_large_stack=True)
     yield shift.varied("control", "no-penalty", {"objective.end_penalty": 0.0})
     yield shift.varied("control", "uniform-loss", uniform)
-    yield shift.varied("long", "long", {}, **lasting("long"))
     sweeps: list[Any] = [(shift, "p_adv", _P_ADV, {}), *((caesar, "", p, {}) for p in (0.0, 0.3))]
     for trial, study, p, more in sweeps + [(ours, "", p, short) for p in (0.0, 0.1, 0.3, 0.6)]:
         yield from _repeated(

@@ -61,7 +61,7 @@ _FIGURES: dict[str, Callable[[pd.DataFrame], Figure]] = {
     "deletion_confidence": ruis.confidence_figure,
     "deletion_learning_curves": ruis.curves_figure,
     "deleter_adversarial_curves": ruis.gain_along_training,
-    "deletion_long_run": ruis.gain_along_training,
+    "deletion_along_training": ruis.gain_along_training,
     "penalty_and_mistakes": ruis.mistakes_figure,
     "recovery": ruis.recovery_figure,
     "verdicts": overviews.verdict_chart,
