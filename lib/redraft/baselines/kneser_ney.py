@@ -8,6 +8,7 @@ import math
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
@@ -60,9 +61,7 @@ class KneserNey:
 
     def token_log_probs(self, sentences: Iterable[Sequence[str]]) -> Float[np.ndarray, " token"]:
         """What KenLM makes of its ARPA file, without the file's rounding."""
-        index, size = {word: number for number, word in enumerate(self.words)}, len(self.words)
-        marked = ([_START, *(index.get(w, _UNKNOWN) for w in words), _END] for words in sentences)
-        text = np.fromiter(chain.from_iterable(marked), np.int64)
+        text, size = self._marked(sentences), len(self.words)
         log_probs, ending_here = np.log(self._probabilities[0][text], dtype=float), text
         for level, grams in enumerate(self._grams[1:], 1):
             # As in `_count`: the row of the n-gram that ends at each token, or -1.
@@ -73,6 +72,32 @@ class KneserNey:
             log_probs[context >= 0] += np.log(self._backoffs[level - 1][context[context >= 0]])
             log_probs[ending_here >= 0] = np.log(self._probabilities[level][rows[ending_here >= 0]])
         return log_probs[text != _START]
+
+    def next_words(self, sentences: Iterable[Sequence[str]]) -> Float[np.ndarray, "token word"]:
+        """The probability of each of `words` before every token, end tokens included."""
+        text = self._marked(sentences)
+        found, ending_here = np.tile(self._probabilities[0], (len(text), 1)), text
+        for level, grams in enumerate(self._grams[1:], 1):
+            context = np.where(text == _START, -1, np.roll(ending_here, 1)).astype(np.int32)
+            if not (context >= 0).any():
+                break
+            found *= np.where(context >= 0, self._backoffs[level - 1][context], 1)[:, None]
+            # The n-grams of one context lie side by side.
+            first, last = (grams.context.searchsorted(context + n) for n in (0, 1))
+            token = np.repeat(np.arange(len(text)), last - first)
+            rows = np.arange(len(token)) + (last - np.cumsum(last - first))[token]
+            found[token, grams.word[rows]] = self._probabilities[level][rows]
+            ending_here, is_next = np.full(len(text), -1), grams.word[rows] == text[token]
+            ending_here[token[is_next]] = rows[is_next]
+        return found[text != _START]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
+
+    def _marked(self, sentences: Iterable[Sequence[str]]) -> Int[np.ndarray, " token"]:
+        rows = ([_START, *(self.index.get(w, _UNKNOWN) for w in each), _END] for each in sentences)
+        return np.fromiter(chain.from_iterable(rows), np.int64)
 
     def _lines(self, level: int, rows: slice) -> Iterable[str]:
         spelling = np.array(self.words, dtype=object)

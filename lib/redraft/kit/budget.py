@@ -98,10 +98,12 @@ def _smaller_samples(
         and value < attrgetter(key)(run.settings)
     }
     # Validation is scored about five times in training, and once more beside twice as much test.
-    each = sum(
-        costs.seconds_for(e, e.sentence_cost(run)) * (5 + 3 * work.scores * e.draws(run))
-        for e in entries
-    )
+    # The alignment editor is scored on test alone.
+    def times(entry: Entry) -> int:
+        is_test_only = entry.scored_by == "sentence"
+        return 2 * work.scores if is_test_only else 5 + 3 * work.scores * entry.draws(run)
+
+    each = sum(costs.seconds_for(e, e.sentence_cost(run)) * times(e) for e in entries)
     for split, share in _HELD_OUT.items() if each else ():
         key, whole = f"evaluation.{split}_sentences", run.corpus.manifest["splits"][split]
         count = share * max(_FEWEST_SCORED, int(_FOR_SCORING * seconds / each))

@@ -171,16 +171,20 @@ class CorpusEntry(Entry):
             self.start_from(task.model, start.model)
         options = {"muon": self.muon_matrices(task.model), **self._options(run, task)}
         curve = fit(task, schedule, self.seed_of(run), resume, self.name, **options)
-        return task.model, self._describe(run) | {
-            "schedule": asdict(schedule),
+        return task.model, self._record(run) | {
+            "valid": self._finish(task, start and start.model),
+            "curve": curve,
+            "warm_start_curve": start.record["curve"] if start else [],
+        }
+
+    def _record(self, run: Setup) -> Metadata:
+        return self._describe(run) | {
+            "schedule": asdict(self.schedule_of(run)),
             "vocabulary": run.corpus.vocabulary.words,
             "word_dim": run.corpus.vectors.shape[1],
             "corpus": run.corpus.manifest,
             "seed": run.settings.seed,
-            "steps": schedule.steps,
-            "valid": self._finish(task, start and start.model),
-            "curve": curve,
-            "warm_start_curve": start.record["curve"] if start else [],
+            "steps": self.schedule_of(run).steps,
         }
 
 

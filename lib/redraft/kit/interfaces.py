@@ -1,5 +1,7 @@
 """The other models on plain strings, as `redraft.load` gives them. docs/python.md shows each."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,9 +9,11 @@ from torch import Tensor
 from redraft.axes import Float
 from redraft.baselines import nlm, svae
 from redraft.corpus.sentences import Sentences
-from redraft.corpus.vocabulary import UNKNOWN
+from redraft.corpus.vocabulary import END, UNKNOWN
 from redraft.errors import UserError
 from redraft.insdel import reviser
+from redraft.corpus.prepare import MAX_SENTENCE_TOKENS
+from redraft.prototype import alignment
 from redraft.prototype.held_search import occurrences
 from redraft.prototype.sentence_editor import NARROWEST_BEAM, ROOM_TO_GROW, checked_vector
 from redraft.prototype.walks import walk
@@ -18,6 +22,7 @@ from redraft.sequence.on_text import OnText, Phrases, check_range, check_seed
 from redraft.training.devices import evaluating
 
 _MOST, _WIDEST_BEAM = 1_000_000, 50
+_MOVE_NAMES = ("copy", "copy", "copy", "substitute", "substitute", "insert", "new")
 
 
 class _Generator(OnText):
@@ -70,6 +75,49 @@ class SentenceVae(_Generator):
 
         with evaluating(self.model, seed):
             return write_in_batches(writer_of, np.full(count, USUAL_TOKENS), temperature).sentences
+
+
+class Explanation(NamedTuple):
+    prototype: str
+    share: float  # of the sentence's probability
+    columns: list[tuple[str, str, str]]  # a word of the prototype, a move, and the word written
+
+    def __str__(self) -> str:
+        widths = [max(map(len, column)) for column in self.columns]
+        rows = ("  ".join(map(str.ljust, row, widths)) for row in zip(*self.columns, strict=True))
+        return "\n".join([f"{self.share:.1%} comes from: {self.prototype}", *map(str.rstrip, rows)])
+
+
+class AlignmentModel(OnText):
+    def log_prob(self, sentence: str) -> float:
+        """In nats, with the end token. The sum over prototypes is estimated, repeatably."""
+        numbered = Sentences.of([self.vocabulary.encode(self.words_of(sentence))])
+        return float(self.model.log_probs(numbered)[0])
+
+    def sample(self, count: int, seed: int = 0) -> list[str]:
+        """New sentences, each an edit of a random training sentence, or written with none."""
+        check_range("count", count, 0, _MOST)
+        check_seed(seed)
+        with evaluating(self.model, seed):
+            sizes = (min(32, count - done) for done in range(0, count, 32))
+            batches = [self.model.sample(size, MAX_SENTENCE_TOKENS) for size in sizes]
+        return [self.text_of(sentence) for batch in batches for sentence in batch]
+
+    def explain(self, sentence: str, top: int = 3) -> list[Explanation]:
+        """The likeliest prototypes, each with its likeliest alignment. Print one to see that."""
+        check_range("top", top, 1, _WIDEST_BEAM)
+        words, found = self.words_of(sentence), []
+        numbers, end = self.vocabulary.encode(words), self.vocabulary.words[END]
+        for row, share in self.model.likeliest(numbers, top):
+            prototype = self.model.prototypes.sentences[row]
+            unread, columns = iter(self.vocabulary.decode([*prototype, END])), []
+            for move, word in zip(self.model.align(numbers, row), [*words, end], strict=True):
+                skipped = move if move <= alignment.SKIP_TWO else 0
+                columns += [(next(unread), "skip", "") for _ in range(skipped)]
+                read = next(unread) if move < alignment.INSERT else ""
+                columns.append((read, _MOVE_NAMES[move], word))
+            found.append(Explanation(self.text_of(prototype), share, columns))
+        return found
 
 
 class SentenceReviser(OnText):

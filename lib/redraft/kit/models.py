@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from redraft.colors import BLACK, BLUE, GREEN, ORANGE, PURPLE, SKY
+from redraft.colors import BLACK, BLUE, GREEN, ORANGE, PURPLE, RED, SKY
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError, check_names
+from redraft.kit.alignment_entry import AlignmentEntry
 from redraft.kit.analogy_entries import KAPPAS, FastTextEntry, RelationalEntry
 from redraft.kit.entries import WARM_START, BaselineEntry, EditorEntry, ReviserEntry, SvaeEntry
 from redraft.kit.plugins import fingerprint
@@ -24,14 +25,18 @@ from redraft.prototype.model import Editor
 _nlm = partial(BaselineEntry, kind="nlm", shipped=True)
 _editor = partial(EditorEntry, kind="editor", shipped=True)
 _fasttext = partial(FastTextEntry, seed=11, kind="editor-fasttext", recipe="kappa100", table1=False)
+_NLM = _nlm("nlm", seed=1, label="NLM", color=BLACK, schedule="nlm", parent=WARM_START)
 # The models that learn from a corpus.
 # fmt: off
 ENTRIES: dict[str, Entry] = {entry.name: entry for entry in (
     WARM_START,
-    _nlm("nlm", seed=1, label="NLM", color=BLACK, schedule="nlm", parent=WARM_START),
+    _NLM,
     _nlm("nlm-control", seed=2),
     _editor("editor-kappa0", seed=3, label="NeuralEditor(kappa=0)", color=BLUE, recipe="kappa0"),
     _editor("editor-kappa25", seed=4, label="NeuralEditor(kappa=25)", color=GREEN),
+    AlignmentEntry("editor-alignment", seed=13, label="Alignment editor (ours)", color=RED,
+                   kind="editor-alignment", schedule="alignment", recipe="alignment_recipe",
+                   parent=_NLM),
     _editor("editor-kappa100", seed=5, label="NeuralEditor(kappa=100)", color=SKY,
             recipe="kappa100", table1=False),
     SvaeEntry("svae", seed=6, label="SVAE", color=ORANGE, kind="svae", shipped=True,

@@ -50,7 +50,7 @@ class Entry:
     report: ClassVar[str]  # what `evaluate` prints: a key of `results.reports.REPORTS`
     loss_unit: ClassVar[str] = "a token"
     reports_after_training: ClassVar[bool] = False
-    scored_by: ClassVar[Literal["token", "pair", ""]] = ""  # how it comes to a perplexity
+    scored_by: ClassVar[Literal["token", "pair", "sentence", ""]] = ""  # for a perplexity
     scored_with: ClassVar[tuple[str, ...]] = ()  # the other models that its report needs
     needs_corpus: ClassVar[bool] = True
     needs_neighbors: ClassVar[bool] = False

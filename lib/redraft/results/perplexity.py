@@ -22,6 +22,7 @@ from redraft.results.saving import paper_values, save_table
 from redraft.results.scoring import SPLITS, UNDERTRAINED
 
 PAPER_P_NULL = 0.1
+ALIGNMENT = models.ENTRIES["editor-alignment"].label
 
 
 class Row(NamedTuple):
@@ -55,11 +56,12 @@ TABLE1 = {
         if name in models.BUILT_IN
     },
     "NLM+NLM": Row("nlm", "nlm-control", "token"),
+    ALIGNMENT: Row("editor-alignment"),
 }
 
 
 def table1_rows() -> dict[str, Row]:
-    """The paper's rows and our control, and then a row for each other model that asks for one."""
+    """The paper's rows and ours, and then a row for each other model that asks for one."""
     return TABLE1 | {e.label: _row(e) for e in models.ENTRIES.values() if e.table1 and e.label}
 
 
@@ -173,6 +175,9 @@ def scores(run: Setup, split: str, names: Iterable[str] | None = None) -> Scores
             pairs = scoring.pair_scores(run, name, split)
             found = estimate(pairs, run.neighbors(split), prototypes)
             by_sentence |= {f"{name}/{kind}": value for kind, value in found._asdict().items()}
+        elif models.ENTRIES[name].scored_by == "sentence":
+            if split == "test":  # it is fitted on validation, and has no weight left to tune
+                by_sentence[name] = scoring.sentence_scores(run, name, split)
         else:
             by_token[name] = scoring.token_scores(run, name, split)
     token_counts, seen = held_out.sentences.token_counts, np.isfinite(memorized)

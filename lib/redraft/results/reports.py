@@ -28,6 +28,14 @@ def _estimates(run: Run, name: str) -> str:
     return _as_text(table)
 
 
+def _rivals(run: Run, name: str) -> str:
+    labels = ("NLM", "NLM+KN5", perplexity.ALIGNMENT)
+    table = perplexity.compare(run, {label: perplexity.TABLE1[label] for label in labels})
+    save_table(run, f"estimates_{name}", table)
+    ratio, low, high = table.filter(like="ratio_to_nlm_kn5").iloc[-1]
+    return f"{_as_text(table)}\nIts ratio to NLM+KN5 is {ratio:.3f} ({low:.3f} to {high:.3f})."
+
+
 def _perplexity(run: Run, name: str) -> str:
     scores = {split: perplexity.scores(run, split, [name]) for split in SPLITS}
     return "\n".join(
@@ -55,6 +63,7 @@ REPORTS: dict[str, Callable[[Run, str], str]] = {
     "table 1": lambda run, _: _as_text(perplexity.write_table1(run)),
     "perplexity": _perplexity,
     "estimates": _estimates,
+    "rivals": _rivals,
     "elbo": _elbo,
     "exact match": _exact_match,
     "analogy": analogy_systems.of_editor,

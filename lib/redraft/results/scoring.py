@@ -1,12 +1,10 @@
 """What each model makes of the held-out sentences, through the run's cache."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from redraft.axes import Float
 from redraft.baselines import kneser_ney, nlm
-from redraft.corpus.sentences import Sentences
+from redraft.baselines.interpolated import spelled
 from redraft.kit import models
 from redraft.kit.setup import Setup
 from redraft.prototype.likelihood import PairScores, score_pairs
@@ -16,16 +14,11 @@ SPLITS = ("valid", "test")
 UNDERTRAINED = "undertrained: the NLM is worse than KN5, so a gain over it means nothing"
 
 
-def _spelled(sentences: Sentences) -> Iterator[list[str]]:
-    """Words go as their numbers, so that our <unk> is an ordinary word to KN5."""
-    return (list(map(str, sentence)) for sentence in sentences)
-
-
 def kn5_scores(run: Setup, split: str) -> Float[np.ndarray, " token"]:
     def compute() -> dict[str, np.ndarray]:
         valid, test = (run.held_out[split].sentences for split in SPLITS)
-        sentences = [*_spelled(valid), *_spelled(test)]
-        both = kneser_ney.estimate(_spelled(run.corpus.train), 5).token_log_probs(sentences)
+        sentences = [*spelled(valid), *spelled(test)]
+        both = kneser_ney.estimate(spelled(run.corpus.train), 5).token_log_probs(sentences)
         return dict(zip(SPLITS, np.split(both, [valid.token_counts.sum()]), strict=True))
 
     return run.cache.arrays("scores-kn5", list(map(run.split_inputs, SPLITS)), compute)[split]
@@ -40,6 +33,18 @@ def token_scores(run: Setup, name: str, split: str) -> Float[np.ndarray, " token
 
     inputs = [run.split_inputs(split), models.model_key(run, name)]
     return run.cache.arrays(f"scores-{name}-{split}", inputs, compute)["tokens"]
+
+
+def sentence_scores(run: Setup, name: str, split: str) -> Float[np.ndarray, " sentence"]:
+    """log p of each sentence under the alignment editor."""
+
+    def compute() -> dict[str, np.ndarray]:
+        editor, sentences = models.trained(run, name).model, run.held_out[split].sentences
+        return {"sentences": editor.log_probs(sentences, run.settings.evaluation.prototypes)}
+
+    inputs = [run.split_inputs(split), models.model_key(run, name)]
+    inputs += [run.settings.evaluation.prototypes]
+    return run.cache.arrays(f"scores-{name}-{split}", inputs, compute)["sentences"]
 
 
 def samples_of(run: Setup, editor: Editor) -> int:
