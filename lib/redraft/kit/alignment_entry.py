@@ -20,7 +20,7 @@ from redraft.kit import interfaces
 from redraft.kit.entries import CorpusEntry, architecture_of
 from redraft.kit.setup import Setup
 from redraft.kit.store import Metadata
-from redraft.prototype.alignment import AlignmentEditor, AlignmentRecipe
+from redraft.prototype.alignment import DRAWN, AlignmentEditor, AlignmentRecipe
 from redraft.sequence.lstm import initial_vectors
 from redraft.training.batches import training_batches
 from redraft.training.loop import Loss, Schedule, fit
@@ -54,21 +54,20 @@ def new_editor(
 class AlignmentTask:
     """Maximum likelihood, on sentences that neither the NLM nor KN5 has seen."""
 
-    def __init__(self, editor: AlignmentEditor, sentences: Sentences, prototypes: int) -> None:
-        self.editor, self.model = editor, editor.moves
-        self.sentences, self.prototypes = sentences, prototypes
+    def __init__(self, editor: AlignmentEditor, sentences: Sentences) -> None:
+        self.editor, self.model, self.sentences = editor, editor.moves, sentences
 
     def batches(self, schedule: Schedule, seed: int) -> Iterator[Int[np.ndarray, " batch"]]:
         weights = np.ones(len(self.sentences))
         return training_batches(self.sentences.token_counts, weights, schedule, seed)
 
     def loss(self, rows: Int[np.ndarray, " batch"], rng: np.random.Generator) -> Loss:
-        log_probs = self.editor.estimate(self.sentences.padded(rows), self.prototypes, rng)
+        log_probs = self.editor.estimate(self.sentences.padded(rows), DRAWN, rng)
         return Loss(-log_probs.sum(), int(self.sentences.token_counts[rows].sum()))
 
     def validate(self) -> float:
         some = self.sentences.take(range(min(_WATCHED_SENTENCES, len(self.sentences))))
-        return float(-self.editor.log_probs(some, self.prototypes).sum() / some.token_counts.sum())
+        return float(-self.editor.log_probs(some).sum() / some.token_counts.sum())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,14 +89,14 @@ class AlignmentEntry(CorpusEntry):
         return _WATCHED_SENTENCES
 
     def sentence_cost(self, run: Setup) -> float:
-        drawn = run.settings.evaluation.prototypes / self.recipe_of(run).prototypes
-        return 0.25 * drawn * run.held_out["valid"].sentences.token_counts.mean()
+        drawn = run.settings.evaluation.prototypes / DRAWN
+        return 0.25 * (1 + drawn) * run.held_out["valid"].sentences.token_counts.mean()
 
     def new_task(self, run: Setup, nlm: NLM | None = None) -> AlignmentTask:
         """An untrained NLM will do for timing it."""
         nlm = nlm or NLM(initial_vectors(run.corpus.vectors), run.settings.model).to(run.device)
         recipe, valid = self.recipe_of(run), run.held_out["valid"].sentences
-        return AlignmentTask(new_editor(nlm, run.corpus.prototypes, recipe), valid, recipe.prototypes)
+        return AlignmentTask(new_editor(nlm, run.corpus.prototypes, recipe), valid)
 
     def fit(self, run: Setup, resume: Path) -> tuple[nn.Module, Metadata]:
         assert self.parent

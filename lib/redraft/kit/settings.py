@@ -18,7 +18,7 @@ from redraft.errors import UserError
 from redraft.insdel.layers import Architecture as StackArchitecture
 from redraft.insdel.recipes import OURS, PAPER, Recipe
 from redraft.neighbors.pairs import PairConfig
-from redraft.prototype.alignment import PROTOTYPES_SCORED, AlignmentRecipe
+from redraft.prototype.alignment import DRAWN, AlignmentRecipe
 from redraft.prototype.copying import Architecture
 from redraft.prototype.model import Noise, Sizes
 from redraft.training.devices import Precision
@@ -58,7 +58,7 @@ class EvaluationConfig:
     valid_sentences: Annotated[int, "[0, 1e12]"] = 0  # 0 takes all
     test_sentences: Annotated[int, "[0, 1e12]"] = 0
     samples: Annotated[int, "(0, 1e4]"] = 8  # of z for each pair, where kappa > 0
-    prototypes: Annotated[int, "(0, 1e6]"] = PROTOTYPES_SCORED  # by the alignment editor
+    prototypes: Annotated[int, "(0, 1e6]"] = DRAWN  # for a sentence, by the alignment editor
     bootstrap: Annotated[int, "(0, 1e7]"] = 2000
 
 
@@ -172,7 +172,7 @@ class Settings:
     kappa25: EditorRecipe = EditorRecipe(Noise(25.0, 10.0), pairs=_FOR_LIKELIHOOD)
     kappa100: EditorRecipe = EditorRecipe(Noise(100.0, 1.0), pairs=PairConfig(identity_share=0.05))
     alignment: Schedule = Schedule(
-        300, 160, learning_rate=0.08, warmup_steps=0, weight_decay=0.0, validate_every=100
+        200, 240, learning_rate=0.08, warmup_steps=0, weight_decay=0.0, validate_every=100
     )
     alignment_recipe: AlignmentRecipe = AlignmentRecipe()
     evaluation: EvaluationConfig = EvaluationConfig()
@@ -206,6 +206,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("generation", {"per_temperature": 500, "per_rule": 60}),
         **_each("walks", {"starts": 100, "steered_starts": 20, "tries": 100}),
         "analogies.questions": 100,
+        "alignment.steps": 80,
     },
     "laptop": {},
     "paper": {
@@ -249,7 +250,8 @@ PROFILES: dict[str, dict[str, Any]] = {
         **_each("walks", {"steps": 2, "starts": 10, "steered_starts": 3, "tries": 4}),
         "analogies.questions": 20,
         "pairs.steps": 4,
-        **{"alignment.steps": 4, "alignment_recipe.prototypes": 8, "evaluation.prototypes": 8},
+        "alignment.steps": 4,
+        "evaluation.prototypes": 8,
         **_each(_STACKS, {"width": 16, "feed_forward": 16, "layers": 1, "deletion_layers": 1}),
         **_each("reviser", {"steps": 10, "batch_size": 16, "warmup_steps": 2, "validate_every": 5}),
         **_each("insdel.steps", dict.fromkeys(dataclasses.asdict(InsdelSteps()), 4)),

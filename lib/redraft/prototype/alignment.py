@@ -28,8 +28,8 @@ MOVES = ("copy", "skip one", "skip two", "substitute", "substitute alike", "inse
 COPY, SKIP_ONE, SKIP_TWO, SUBSTITUTE, ALIKE, INSERT, GIVE_UP = range(len(MOVES))
 ADVANCE = (1, 2, 3, 1, 1, 0)
 FEATURES = 10
-PROTOTYPES_SCORED = 256
-_BATCH_TOKENS = 128
+DRAWN = 64  # prototypes for each sentence
+_BATCH_TOKENS = 384
 _TINY = 1e-25  # smaller shares count as 0, since a CPU is very slow near the limit of float32
 
 
@@ -37,13 +37,13 @@ _TINY = 1e-25  # smaller shares count as 0, since a CPU is very slow near the li
 class AlignmentRecipe:
     modes: Annotated[int, "(0, 32]"] = 3
     clusters: Annotated[int, "(0, 1e5]"] = 400  # with one, "alike" means any word
-    prototypes: Annotated[int, "(0, 1e6]"] = 64  # drawn for each sentence in fitting
 
 
 class Cells(NamedTuple):
     """The tokens of all the prototypes of a batch, end tokens included, in one row."""
 
     word: Int[Tensor, " cell"]
+    cluster: Int[Tensor, " cell"]
     owner: Int[Tensor, " cell"]  # the sentence of the batch that it may help to write
     first: Int[Tensor, " prototype"]  # where each prototype begins
     barred: Float[Tensor, "move 1 cell"]  # -inf for a move that would pass its prototype's end
@@ -102,22 +102,21 @@ class AlignmentEditor(nn.Module):
         barred = torch.stack([never, end, end | end.roll(-1), end, end, never, never])
         penalty = torch.zeros_like(barred, dtype=torch.float32).masked_fill_(barred, -torch.inf)
         first = sizes.cumsum(0) - sizes
-        return Cells(word, owners.repeat_interleave(sizes), first, penalty[:, None])
+        return Cells(word, self.clusters[word], owners.repeat_interleave(sizes), first, penalty[:, None])
 
     def chances(
         self, cells: Cells, q: Float[Tensor, "batch word"], previous: Int[Tensor, " batch"]
     ) -> tuple[Float[Tensor, "move mode cell"], Float[Tensor, "batch cluster"]]:
         """Of each move, and q of each cluster. The token to be written is no argument."""
         by_cluster = torch.zeros_like(q).scatter_add_(1, self.clusters.expand_as(q), q)
-        places = cells.owner * q.shape[1]
-        word = q.take(places + cells.word).clamp(min=_TINY).log() / 3
-        cluster = by_cluster.take(places + self.clusters[cells.word]).clamp(min=_TINY).log() / 3
-        cosines = self._vectors[previous] @ self._vectors.T
-        likeness = cosines.take(places + cells.word.roll(1))  # of the two words before
-        sureness = q.square().sum(1).log()[cells.owner] / 3 + 1
+        places, cosines = cells.owner * q.shape[1], self._vectors[previous] @ self._vectors.T
+        word = _at(q, places + cells.word).clamp(min=_TINY).log() / 3
+        cluster = _at(by_cluster, places + cells.cluster).clamp(min=_TINY).log() / 3
+        likeness = _at(cosines, places + cells.word.roll(1))  # of the two words before
+        sureness = _at(q.norm(dim=1).log() + 1, cells.owner)
         features = [torch.ones_like(word), word, cluster, word.square() / 5, likeness, sureness]
-        features += [self._frequency[cells.word], self._frequency[previous][cells.owner]]
-        features += [(cells.word == END).float(), likeness * word]
+        features += [_at(self._frequency, cells.word), _at(self._frequency[previous], cells.owner)]
+        features += [cells.word == END, likeness * word]
         return self.moves(torch.stack(features), cells.barred), by_cluster
 
     def steps(
@@ -127,10 +126,10 @@ class AlignmentEditor(nn.Module):
         tokens, previous = target.clamp(min=END), torch.full_like(target[:, 0], END)
         for token, now in zip(tokens.T, q.unbind(1), strict=True):
             chances, by_cluster = self.chances(cells, now, previous)
-            own, cluster = now.gather(1, token[:, None])[:, 0], self.clusters[token]
-            alike = by_cluster.gather(1, cluster[:, None])[:, 0].clamp(min=_TINY)[cells.owner]
-            copy = (cells.word == token[cells.owner]) / own.clamp(min=_TINY)[cells.owner]
-            alike, one = (self.clusters[cells.word] == cluster[cells.owner]) / alike, copy**0
+            own, cluster = now.gather(1, token[:, None]), self.clusters[token]
+            copy = (cells.word == _at(token, cells.owner)) / _at(own + _TINY, cells.owner)
+            among = _at(by_cluster.gather(1, cluster[:, None]) + _TINY, cells.owner)
+            alike, one = (cells.cluster == _at(cluster, cells.owner)) / among, torch.ones_like(copy)
             writes = torch.stack([copy, copy.roll(-1), copy.roll(-2), one, alike, one, one])
             yield chances * writes[:, None]
             previous = token
@@ -156,7 +155,7 @@ class AlignmentEditor(nn.Module):
             total = free.index_add(0, cells.owner, arrived.sum((0, 1)))
             log_p = log_p + total.log()
             # Each sentence is scaled back to a sum of 1, so that a long one cannot overflow.
-            free, scale = torch.where(goes_on, free / total, 1.0), (goes_on / total)[cells.owner]
+            free, scale = torch.where(goes_on, free / total, 1.0), _at(goes_on / total, cells.owner)
             alpha = sum((each * scale).roll(n, 1) for each, n in zip(arrived, ADVANCE, strict=True))
             alpha = F.threshold(alpha, _TINY, 0.0)
         return log_p
@@ -177,7 +176,7 @@ class AlignmentEditor(nn.Module):
         return self(target, q, rows, to_device_of(self, np.concatenate(masses)).float())
 
     def log_probs(
-        self, sentences: Sentences, count: int = PROTOTYPES_SCORED, seed: int = 0
+        self, sentences: Sentences, count: int = DRAWN, seed: int = 0
     ) -> Float[np.ndarray, " sentence"]:
         found, rng = np.empty(len(sentences)), np.random.default_rng(seed)
         batches = scoring_batches(sentences.token_counts, _BATCH_TOKENS)
@@ -189,7 +188,7 @@ class AlignmentEditor(nn.Module):
     def likeliest(self, sentence: Sequence[int], top: int) -> list[tuple[int, float]]:
         """Prototypes, each with its share of the sentence's probability."""
         q = self.base(target := to_device_of(self, np.array([[*sentence, END]])))
-        ((rows, masses),) = self.draw(target, q, PROTOTYPES_SCORED, np.random.default_rng(0))
+        ((rows, masses),) = self.draw(target, q, 4 * DRAWN, np.random.default_rng(0))
         with torch.enable_grad():  # p is linear in each mass, so its gradient is that term
             mass = to_device_of(self, masses).float().requires_grad_()
             (slopes,) = torch.autograd.grad(self(target, q, [rows], mass), mass)
@@ -239,6 +238,10 @@ class AlignmentEditor(nn.Module):
             free = (move == GIVE_UP) | (word == END)
             at = at + advance[move] * ~free
         return Sentences.of(row[: [*row, END].index(END)] for row in written[:, 1:].tolist())
+
+
+def _at(table: Tensor, places: Int[Tensor, " cell"]) -> Tensor:
+    return table.flatten().index_select(0, places)
 
 
 def _log_of_tokens(
