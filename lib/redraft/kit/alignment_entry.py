@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from redraft.axes import Float, Int
-from redraft.baselines.interpolated import Interpolated
+from redraft.baselines.gated import GatedMixture
 from redraft.baselines.nlm import NLM
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import END
 from redraft.kit import interfaces
-from redraft.kit.entries import CorpusEntry, architecture_of
+from redraft.kit.entries import CorpusEntry, architecture_of, held_out_count
 from redraft.kit.setup import Setup
 from redraft.kit.store import Metadata
 from redraft.prototype.alignment import DRAWN, AlignmentEditor, AlignmentRecipe
@@ -45,7 +45,7 @@ def new_editor(
 ) -> AlignmentEditor:
     """Unfitted, and on the NLM's device."""
     repeats = zip(prototypes.sentences, prototypes.counts, strict=True)
-    base = Interpolated(nlm, (sentence for sentence, count in repeats for _ in range(count)))
+    base = GatedMixture(nlm, (sentence for sentence, count in repeats for _ in range(count)))
     vectors = nlm.decoder.embedding
     clusters = cluster_words(vectors, recipe.clusters) if clusters is None else clusters
     return AlignmentEditor(base, prototypes, clusters, recipe.modes).to(vectors.device)
@@ -88,6 +88,11 @@ class AlignmentEntry(CorpusEntry):
     def _validated(self, run: Setup) -> int:
         return _WATCHED_SENTENCES
 
+    def validation_cost(self, run: Setup) -> float:
+        """With the fitting of the gate."""
+        gate = 0.4 * held_out_count(run, "valid") * self.sentence_cost(run)
+        return gate + super().validation_cost(run)
+
     def sentence_cost(self, run: Setup) -> float:
         drawn = run.settings.evaluation.prototypes / DRAWN
         return 0.25 * (1 + drawn) * run.held_out["valid"].sentences.token_counts.mean()
@@ -102,7 +107,7 @@ class AlignmentEntry(CorpusEntry):
         assert self.parent
         nlm, record = self.parent.trained(run)
         task, schedule = self.new_task(run, nlm), self.schedule_of(run)
-        task.editor.base.tune(task.sentences)
+        task.editor.base.fit(task.sentences)
         curve = fit(task, schedule, self.seed_of(run), resume, self.name, keep_best=False)
         own = self._record(run) | {"valid": curve[-1]["valid"], "curve": curve}
         return task.editor, own | {"architecture": record["architecture"]}

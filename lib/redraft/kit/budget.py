@@ -97,6 +97,7 @@ def _smaller_samples(
         if key.startswith(("generation", "walks", "analogies"))
         and value < attrgetter(key)(run.settings)
     }
+
     # Validation is scored about five times in training, and once more beside twice as much test.
     # The alignment editor is scored on test alone.
     def times(entry: Entry) -> int:

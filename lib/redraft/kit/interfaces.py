@@ -8,11 +8,11 @@ from torch import Tensor
 
 from redraft.axes import Float
 from redraft.baselines import nlm, svae
+from redraft.corpus.prepare import MAX_SENTENCE_TOKENS
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import END, UNKNOWN
 from redraft.errors import UserError
 from redraft.insdel import reviser
-from redraft.corpus.prepare import MAX_SENTENCE_TOKENS
 from redraft.prototype import alignment
 from redraft.prototype.held_search import occurrences
 from redraft.prototype.sentence_editor import NARROWEST_BEAM, ROOM_TO_GROW, checked_vector

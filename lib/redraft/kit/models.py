@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from redraft.colors import BLACK, BLUE, GREEN, ORANGE, PURPLE, RED, SKY
+from redraft.colors import BLACK, BLUE, GREEN, ORANGE, PURPLE, SKY
 from redraft.corpus.vocabulary import Vocabulary
 from redraft.errors import UserError, check_names
 from redraft.kit.alignment_entry import AlignmentEntry
@@ -34,7 +34,7 @@ ENTRIES: dict[str, Entry] = {entry.name: entry for entry in (
     _nlm("nlm-control", seed=2),
     _editor("editor-kappa0", seed=3, label="NeuralEditor(kappa=0)", color=BLUE, recipe="kappa0"),
     _editor("editor-kappa25", seed=4, label="NeuralEditor(kappa=25)", color=GREEN),
-    AlignmentEntry("editor-alignment", seed=13, label="Alignment editor (ours)", color=RED,
+    AlignmentEntry("editor-alignment", seed=13, label="Alignment editor (ours)", color=SKY,
                    kind="editor-alignment", schedule="alignment", recipe="alignment_recipe",
                    parent=_NLM),
     _editor("editor-kappa100", seed=5, label="NeuralEditor(kappa=100)", color=SKY,

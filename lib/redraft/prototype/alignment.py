@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from redraft.axes import Float, Int
-from redraft.baselines.interpolated import Interpolated
+from redraft.baselines.gated import BATCH_TOKENS, GatedMixture, log_of_tokens
 from redraft.corpus.prepared import Prototypes
 from redraft.corpus.sentences import Sentences
 from redraft.corpus.vocabulary import END, PAD
@@ -29,7 +29,6 @@ COPY, SKIP_ONE, SKIP_TWO, SUBSTITUTE, ALIKE, INSERT, GIVE_UP = range(len(MOVES))
 ADVANCE = (1, 2, 3, 1, 1, 0)
 FEATURES = 10
 DRAWN = 64  # prototypes for each sentence
-_BATCH_TOKENS = 384
 _TINY = 1e-25  # smaller shares count as 0, since a CPU is very slow near the limit of float32
 
 
@@ -76,7 +75,7 @@ class AlignmentEditor(nn.Module):
     clusters: Tensor
 
     def __init__(
-        self, base: Interpolated, prototypes: Prototypes, clusters: Int[Tensor, " word"], modes: int
+        self, base: GatedMixture, prototypes: Prototypes, clusters: Int[Tensor, " word"], modes: int
     ) -> None:
         super().__init__()
         self.base, self.prototypes, self.moves = base, prototypes, Moves(modes)
@@ -102,7 +101,9 @@ class AlignmentEditor(nn.Module):
         barred = torch.stack([never, end, end | end.roll(-1), end, end, never, never])
         penalty = torch.zeros_like(barred, dtype=torch.float32).masked_fill_(barred, -torch.inf)
         first = sizes.cumsum(0) - sizes
-        return Cells(word, self.clusters[word], owners.repeat_interleave(sizes), first, penalty[:, None])
+        return Cells(
+            word, self.clusters[word], owners.repeat_interleave(sizes), first, penalty[:, None]
+        )
 
     def chances(
         self, cells: Cells, q: Float[Tensor, "batch word"], previous: Int[Tensor, " batch"]
@@ -146,7 +147,7 @@ class AlignmentEditor(nn.Module):
         alpha = start[:-1, None] * torch.zeros_like(cells.barred[0]).index_add(
             1, cells.first, masses[None]
         )
-        free, log_p = start[-1].expand(len(target)), _log_of_tokens(q, target).sum(1)
+        free, log_p = start[-1].expand(len(target)), log_of_tokens(q, target).sum(1)
         next_mode = self.moves.next_mode.softmax(2).mT
         for token, step in zip(target.T, self.steps(cells, target, q), strict=True):
             flow, goes_on = alpha * step, token > END
@@ -164,7 +165,7 @@ class AlignmentEditor(nn.Module):
         self, target: Tensor, q: Tensor, count: int, rng: np.random.Generator
     ) -> Sequence[Drawn]:
         """Prototypes for each sentence."""
-        surprises = -_log_of_tokens(q, target).cpu().numpy()
+        surprises = -log_of_tokens(q, target).cpu().numpy()
         return self.sampler.draw(target.cpu().numpy(), surprises, count, rng)
 
     def estimate(
@@ -179,7 +180,7 @@ class AlignmentEditor(nn.Module):
         self, sentences: Sentences, count: int = DRAWN, seed: int = 0
     ) -> Float[np.ndarray, " sentence"]:
         found, rng = np.empty(len(sentences)), np.random.default_rng(seed)
-        batches = scoring_batches(sentences.token_counts, _BATCH_TOKENS)
+        batches = scoring_batches(sentences.token_counts, BATCH_TOKENS)
         with evaluating(self):
             for rows in progress(batches, "Scoring") if len(batches) > 100 else batches:
                 found[rows] = self.estimate(sentences.padded(rows), count, rng).cpu()
@@ -201,7 +202,9 @@ class AlignmentEditor(nn.Module):
         target = to_device_of(self, np.array([[*sentence, END]]))
         cells, start = self.cells([np.array([row])]), self.moves.start.log_softmax(0).tolist()
         next_mode, modes = self.moves.next_mode.log_softmax(2).tolist(), range(len(start) - 1)
-        best: dict[tuple[int, int], tuple[float, list[int]]] = {(0, m): (start[m], []) for m in modes}
+        best: dict[tuple[int, int], tuple[float, list[int]]] = {
+            (0, m): (start[m], []) for m in modes
+        }
         ended = []
         for time, step in enumerate(self.steps(cells, target, self.base(target))):
             logs, before, best = step.log().cpu().numpy(), best, {}
@@ -221,7 +224,7 @@ class AlignmentEditor(nn.Module):
     def sample(self, count: int, longest: int) -> Sentences:
         """By torch's random state. A sentence is cut off after `longest` words."""
         edges = self.prototypes.counts.cumsum()
-        rows = edges.searchsorted(torch.randint(int(edges[-1]), (count, 1)), side="right")
+        rows = edges.searchsorted(torch.randint(int(edges[-1]), (count, 1)).numpy(), side="right")
         cells, start = self.cells(list(rows)), self.moves.start.softmax(0)
         mode = start.multinomial(count, replacement=True)
         free, mode, at = mode == len(start) - 1, mode.clamp(max=len(start) - 2), cells.first
@@ -234,7 +237,9 @@ class AlignmentEditor(nn.Module):
             allowed = (self.clusters == self.clusters[source, None]) | (move != ALIKE)[:, None]
             word = torch.where(move <= SKIP_TWO, source, (q * allowed).multinomial(1)[:, 0])
             written = torch.cat([written, word[:, None]], 1)
-            mode = self.moves.next_mode[move.clamp(max=INSERT), mode].softmax(1).multinomial(1)[:, 0]
+            mode = (
+                self.moves.next_mode[move.clamp(max=INSERT), mode].softmax(1).multinomial(1)[:, 0]
+            )
             free = (move == GIVE_UP) | (word == END)
             at = at + advance[move] * ~free
         return Sentences.of(row[: [*row, END].index(END)] for row in written[:, 1:].tolist())
@@ -242,10 +247,3 @@ class AlignmentEditor(nn.Module):
 
 def _at(table: Tensor, places: Int[Tensor, " cell"]) -> Tensor:
     return table.flatten().index_select(0, places)
-
-
-def _log_of_tokens(
-    q: Float[Tensor, "batch time word"], target: Int[Tensor, "batch time"]
-) -> Float[Tensor, "batch time"]:
-    own = q.gather(2, target.clamp(min=END)[..., None])[..., 0]
-    return own.clamp(min=_TINY).log().masked_fill(target == PAD, 0.0)

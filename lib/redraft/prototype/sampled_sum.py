@@ -14,7 +14,8 @@ from redraft.corpus.prepared import Prototypes
 from redraft.corpus.vocabulary import END
 
 # These shape only the guess at each term, so they change the variance and never the mean.
-SHARPNESS, MOST_NATS, LEAST_NATS, EXTRA = 0.6, 9.0, 0.5, 0.5
+_SHARPNESS, _EACH_EXTRA_WORD = 0.8, 0.6
+_LEAST_NATS, _MOST_NATS = 0.5, 9.0  # of a shared word
 
 
 class Drawn(NamedTuple):
@@ -43,13 +44,13 @@ class PrototypeSampler:
             return [Drawn(np.arange(size), self._prior)] * len(target)
         luck = rng.standard_exponential(size, np.float32)  # minus the log of a uniform number
         too_long = (self._lengths - target.shape[1]).clip(0, 8)
-        common, found = self._log_prior - EXTRA * too_long + luck, []
+        common, found = self._log_prior - _EACH_EXTRA_WORD * too_long + luck, []
         for words, nats in zip(target, surprises, strict=True):
             priority = common.copy()
             for word, place in zip(*np.unique(words, return_index=True), strict=True):
-                if word > END and nats[place] > LEAST_NATS:
+                if word > END and nats[place] > _LEAST_NATS:
                     span = slice(*self._holders.indptr[word : word + 2])
-                    gain = np.float32(SHARPNESS * min(nats[place], MOST_NATS))
+                    gain = np.float32(_SHARPNESS * min(nats[place], _MOST_NATS))
                     np.add.at(priority, self._holders.indices[span], gain)
             threshold = np.partition(priority, -count - 1)[-count - 1]
             rows = np.flatnonzero(priority > threshold)

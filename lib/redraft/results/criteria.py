@@ -160,7 +160,7 @@ def keeps_the_order(results: Results) -> Finding:
     }
     failed = " or for ".join(step for step, high in steps.items() if high >= 1)
     missing = " or ".join(step for step, high in steps.items() if np.isnan(high))
-    rivals = table.perplexity.filter(regex="^(KN5|NLM)")
+    rivals = table.perplexity.filter(regex="^(KN5|NLM)[^,]*$")
     ratio = editor.perplexity / rivals.min()
     said = (
         f"The editor's perplexity is {_change(ratio)} than that of its best rival, "

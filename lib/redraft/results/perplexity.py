@@ -44,6 +44,7 @@ def _row(entry: Entry) -> Row:
     return Row("nlm", f"{entry.name}/importance", "sentence") if is_editor else Row(entry.name)
 
 
+GATED = Row("editor-alignment/gated")  # the model that writes that editor's new words
 TABLE1 = {
     "KN5": Row("kn5"),
     "KN5+Memorization": Row("kn5", "memorization", "sentence"),
@@ -56,6 +57,7 @@ TABLE1 = {
         if name in models.BUILT_IN
     },
     "NLM+NLM": Row("nlm", "nlm-control", "token"),
+    "NLM+KN5, gated": GATED,
     ALIGNMENT: Row("editor-alignment"),
 }
 
@@ -143,6 +145,8 @@ def perplexity_table(valid: Scores, test: Scores, rows: dict[str, Row], draws: i
         comparisons["ratio_to_nlm_kn5"] = tuned(valid, test, TABLE1["NLM+KN5"])[1], slice(None)
     if "nlm-control" in test.by_token:
         comparisons["ratio_to_nlm_nlm"] = tuned(valid, test, TABLE1["NLM+NLM"])[1], slice(None)
+    if GATED.base in test.by_token:
+        comparisons["ratio_to_gated"] = test.of(GATED.base), slice(None)
     records = []
     for label, row in rows.items():
         weight, log_probs = tuned(valid, test, row)
@@ -177,7 +181,8 @@ def scores(run: Setup, split: str, names: Iterable[str] | None = None) -> Scores
             by_sentence |= {f"{name}/{kind}": value for kind, value in found._asdict().items()}
         elif models.ENTRIES[name].scored_by == "sentence":
             if split == "test":  # it is fitted on validation, and has no weight left to tune
-                by_sentence[name] = scoring.sentence_scores(run, name, split)
+                own = scoring.alignment_scores(run, name)
+                by_sentence[name], by_token[GATED.base] = own["sentences"], own["tokens"]
         else:
             by_token[name] = scoring.token_scores(run, name, split)
     token_counts, seen = held_out.sentences.token_counts, np.isfinite(memorized)

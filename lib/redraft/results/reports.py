@@ -29,11 +29,12 @@ def _estimates(run: Run, name: str) -> str:
 
 
 def _rivals(run: Run, name: str) -> str:
-    labels = ("NLM", "NLM+KN5", perplexity.ALIGNMENT)
+    labels = ("NLM", "NLM+KN5", "NLM+KN5, gated", perplexity.ALIGNMENT)
     table = perplexity.compare(run, {label: perplexity.TABLE1[label] for label in labels})
     save_table(run, f"estimates_{name}", table)
-    ratio, low, high = table.filter(like="ratio_to_nlm_kn5").iloc[-1]
-    return f"{_as_text(table)}\nIts ratio to NLM+KN5 is {ratio:.3f} ({low:.3f} to {high:.3f})."
+    ratio, low, high = table.filter(like="ratio_to_gated").iloc[-1]
+    lead = f"Its ratio to the gated mixture is {ratio:.3f} ({low:.3f} to {high:.3f})."
+    return f"{_as_text(table)}\n{lead}"
 
 
 def _perplexity(run: Run, name: str) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from redraft.axes import Float
 from redraft.baselines import kneser_ney, nlm
-from redraft.baselines.interpolated import spelled
+from redraft.baselines.gated import spelled
 from redraft.kit import models
 from redraft.kit.setup import Setup
 from redraft.prototype.likelihood import PairScores, score_pairs
@@ -35,16 +35,18 @@ def token_scores(run: Setup, name: str, split: str) -> Float[np.ndarray, " token
     return run.cache.arrays(f"scores-{name}-{split}", inputs, compute)["tokens"]
 
 
-def sentence_scores(run: Setup, name: str, split: str) -> Float[np.ndarray, " sentence"]:
-    """log p of each sentence under the alignment editor."""
+def alignment_scores(run: Setup, name: str) -> dict[str, np.ndarray]:
+    """On test: log p of each of the `sentences`, and of the `tokens` under its gated NLM+KN5."""
 
     def compute() -> dict[str, np.ndarray]:
-        editor, sentences = models.trained(run, name).model, run.held_out[split].sentences
-        return {"sentences": editor.log_probs(sentences, run.settings.evaluation.prototypes)}
+        editor, test = models.trained(run, name).model, run.held_out["test"].sentences
+        edited = editor.log_probs(test, run.settings.evaluation.prototypes)
+        return {"sentences": edited, "tokens": editor.base.token_log_probs(test)}
 
-    inputs = [run.split_inputs(split), models.model_key(run, name)]
-    inputs += [run.settings.evaluation.prototypes]
-    return run.cache.arrays(f"scores-{name}-{split}", inputs, compute)["sentences"]
+    inputs = [run.split_inputs("test"), models.model_key(run, name)]
+    return run.cache.arrays(
+        f"scores-{name}", [*inputs, run.settings.evaluation.prototypes], compute
+    )
 
 
 def samples_of(run: Setup, editor: Editor) -> int:

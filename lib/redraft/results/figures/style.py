@@ -14,6 +14,7 @@ _COLORS = {
     "KN5+Memorization": "#A87400",
     "NLM+Memorization": PURPLE,
     "NLM+KN5": RED,
+    "NLM+KN5, gated": "#8F3F00",
     "NLM+NLM": GREY,
     "Cosine": PURPLE,
     "Synonyms": RED,
