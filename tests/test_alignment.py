@@ -192,5 +192,7 @@ def test_from_the_command_to_strings(redraft, home, capsys):
     with pytest.raises(UserError, match="empty"):
         editor.explain(" ")
 
-    assert redraft("export", "editor-alignment", "--run=smoke", home / "own.safetensors") == 0
+    assert (
+        redraft("export", "editor-alignment", "--run=smoke", "--out", home / "own.safetensors") == 0
+    )
     assert load(home / "own.safetensors").log_prob("Hi.") == editor.log_prob("Hi.")
