@@ -19,7 +19,13 @@ from redraft.teaching.solutions import count_solutions, without_solutions
 
 MARK = ".redraft-pages"  # it lists the files of the last build, each with a tab and its hash
 _SITE = Path(__file__).parent / "site"  # Sphinx's settings, the front page and the styles
-_LINK = re.compile(r"\[((?:[^][]|\\.)*)\]\((?!\w+:|#)([^()#\s]+)(#[^()\s]*)?\)")
+_LIBRARY = Path(__file__).parents[1]
+_ANSWERS = _LIBRARY / "teaching" / "exercises"  # the checks compute them, so they get no page
+_LINK = re.compile(
+    r"(?P<fence>```+)(?s:.*?)(?P=fence)|\\."  # what is fenced or escaped is no link
+    r"|`(?P<code>[^`\n]+)`"
+    r"|\[(?P<text>(?:[^][\\]|\\.)*)\]\((?P<path>[^()#\s]*)(?P<anchor>#[^()\s]*)?\)"
+)
 
 
 def write_site(out: Path, student: bool) -> tuple[int, int]:
@@ -30,14 +36,7 @@ def write_site(out: Path, student: bool) -> tuple[int, int]:
     root = course_file("notebooks").parent
     paths = sorted(root.glob(f"notebooks/{NOTEBOOK_NAMES}"))
     notebooks = {path.relative_to(root): _read(path, student) for path in paths}
-    listed = [
-        *root.glob("README.md"),
-        *root.glob("CHANGELOG.md"),
-        *sorted(root.glob("docs/*.md")),
-        *root.glob("data/*.md"),
-    ]
-    manual = {path.relative_to(root): _text(path) for path in listed}
-    solutions = sum(map(count_solutions, notebooks.values()))
+    manual = _manual(root)
 
     with tempfile.TemporaryDirectory() as scratch:
         source, built = Path(scratch, "source"), Path(scratch, "built")
@@ -47,11 +46,16 @@ def write_site(out: Path, student: bool) -> tuple[int, int]:
         for page, text in texts.items():
             _write(source / page, links.mended(text, page))
         for page, notebook in notebooks.items():
-            _write(built / page, nbformat.writes(notebook))  # to download
+            whole = nbformat.writes(notebook)  # to download; course.js says why it is there twice
+            _write(built / page, whole)
+            _write(built / f"{page}.js", f"save({json.dumps(page.name)}, {json.dumps(whole)});")
             _write(source / page, nbformat.writes(_for_the_site(notebook, page, links)))
+        for page, path in links.code.items():
+            notebooks[page] = _listing(path, page, student)
+            _write(source / page, nbformat.writes(notebooks[page]))
         _build(source, built)
         _replace(out, built)
-    return len(notebooks) + len(texts), solutions
+    return len(notebooks) + len(texts), sum(map(count_solutions, notebooks.values()))
 
 
 def _write(path: Path, text: str) -> None:
@@ -78,6 +82,32 @@ def _read(path: Path, student: bool) -> nbformat.NotebookNode:
         if "outputs" in cell:
             cell.outputs = lasting(cell.outputs)
     return notebook
+
+
+def _listing(path: Path, page: Path, student: bool) -> nbformat.NotebookNode:
+    """A source file as a notebook of one cell, which loses its solutions as any other does."""
+    name = page.with_suffix(".py").as_posix().removeprefix("code/").removeprefix("lib/redraft/")
+    notebook = nbformat.v4.new_notebook(
+        cells=[
+            nbformat.v4.new_markdown_cell(f"# `{name}`"),
+            nbformat.v4.new_code_cell(_text(path)),
+        ],
+        metadata={"orphan": True, "language_info": {"name": "python"}},
+    )
+    if student:
+        without_solutions(notebook, name)
+    return notebook
+
+
+def _manual(root: Path) -> dict[Path, str]:
+    """In the order of the README's last link to each page, since its table of them comes last."""
+    patterns = "README.md", "docs/*.md", "data/*.md", "CHANGELOG.md"
+    paths = (path for pattern in patterns for path in sorted(root.glob(pattern)))
+    texts = {path.relative_to(root): _text(path) for path in paths}
+    readme = Path("README.md")
+    linked = [readme, *(Path(link["path"] or "") for link in _LINK.finditer(texts.get(readme, "")))]
+    place = {page: number for number, page in enumerate(linked)}
+    return dict(sorted(texts.items(), key=lambda item: place.get(item[0], len(linked))))
 
 
 def _front_page(notebooks: dict[Path, nbformat.NotebookNode], manual: list[Path]) -> str:
@@ -114,23 +144,43 @@ def _front_page(notebooks: dict[Path, nbformat.NotebookNode], manual: list[Path]
 
 
 class _Links:
-    """A link to a page stays. A result file is copied for it. Any other link becomes text."""
+    """A link to a page stays. A result file is copied for it, and a source file becomes a page.
+
+    Any other link becomes text. A file of the library needs only to be named, as `kit/run.py`.
+    """
 
     def __init__(self, root: Path, source: Path, pages: set[Path]) -> None:
         self.root, self.source, self.pages = root, source, pages
+        self.code: dict[Path, Path] = {}  # the pages to make, and the file that each shows
 
     def mended(self, text: str, page: Path) -> str:
         def replace(link: re.Match[str]) -> str:
-            target = Path(os.path.normpath(page.parent / link[2]))
+            if re.fullmatch(r"(\w+/)*\w+\.py", name := link["code"] or ""):
+                return self._to_code(link[0], Path("lib/redraft", name), page)
+            if not link["path"] or re.match(r"\w+:", link["path"]):
+                return link[0]
+            target = Path(os.path.normpath(page.parent / link["path"]))
             if target in self.pages:
-                return f"[{link[1]}]({link[2]}{(link[3] or '').lower()})"
+                return f"[{link['text']}]({link['path']}{(link['anchor'] or '').lower()})"
+            if target.suffix == ".py" and not target.anchor and ".." not in target.parts:
+                return self._to_code(link["text"], target, page)
             if target.parts[:1] != ("figures",) or not (self.root / target).is_file():
-                return link[1]
+                return link["text"]
             (self.source / target).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.root / target, self.source / target)
             return link[0]
 
         return _LINK.sub(replace, text)
+
+    def _to_code(self, text: str, target: Path, page: Path) -> str:
+        path = self.root / target
+        if target.is_relative_to("lib/redraft"):  # only a checkout has lib/
+            path = _LIBRARY / target.relative_to("lib/redraft")
+        if not path.is_file() or path.is_relative_to(_ANSWERS):
+            return text
+        listing = "code" / target.with_suffix(".ipynb")
+        self.code[listing] = path
+        return f"[{text}]({'../' * len(page.parent.parts)}{listing.as_posix()})"
 
 
 def _for_the_site(
@@ -143,7 +193,7 @@ def _for_the_site(
             cell.source = links.mended(cell.source, page)
             continue
         for data in (output.get("data", {}) for output in cell.get("outputs", [])):
-            if "text/markdown" in data and not data["text/markdown"].startswith("```"):
+            if "text/markdown" in data:
                 data["text/markdown"] = links.mended(data["text/markdown"], page)
         if "%pip install" in cell.source or "use_style()" in cell.source:
             cell.metadata["tags"] = ["hide-input"]

@@ -16,3 +16,33 @@ document.addEventListener("DOMContentLoaded", () => {
     figure.addEventListener("keydown", (event) => event.key === "Enter" && enlarge());
   }
 });
+
+// CSS cannot tell whether a box hides part of its content, and a phone shows no scrollbars.
+document.addEventListener("DOMContentLoaded", () => {
+  const main = document.querySelector("main");
+  const boxes = [...main.querySelectorAll(".math, .text_html, .pst-scrollable-table-container, pre")];
+  const mark = () => {
+    // A formula's own width counts, since its glyphs overhang by a pixel or two.
+    const needs = (box) => box.querySelector("mjx-math")?.offsetWidth ?? box.scrollWidth;
+    const wider = boxes.map((box) => needs(box) > box.clientWidth + 1);
+    boxes.forEach((box, index) => box.classList.toggle("wider", wider[index]));
+  };
+  new ResizeObserver(() => requestAnimationFrame(mark)).observe(main);
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  // A link within the page would leave the phone's contents open, over what it leads to.
+  link?.closest("dialog")?.close();
+  // From disk, a browser ignores `download` and may read no other file, but it runs a script.
+  if (location.protocol === "file:" && link?.matches("[download][href$='.ipynb']")) {
+    event.preventDefault();
+    document.head.appendChild(document.createElement("script")).src = `${link.href}.js`;
+  }
+});
+
+// The script beside each notebook calls this.
+function save(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/x-ipynb+json" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
