@@ -1,5 +1,10 @@
 """`redraft figure` and `redraft table`."""
 
+import json
+import re
+import shutil
+import subprocess
+
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
@@ -7,7 +12,7 @@ from conftest import ROOT
 from markdown_it import MarkdownIt
 from matplotlib.text import Text
 
-from redraft.results import tables
+from redraft.results import latex, tables
 from redraft.results.figures import printing
 from redraft.results.figures.style import font_sizes, use_style
 
@@ -25,6 +30,7 @@ def test_every_figure_is_legible_in_a_column(stem):
     texts = [text for text in figure.findobj(Text) if text.get_text() and text.get_visible()]
     assert min(text.get_size() for text in texts if "[" not in text.get_text()) >= 6
     assert figure.get_figwidth() == 3.3 and inked.x0 > -0.02 and inked.x1 < 3.32
+    assert figure.get_figheight() <= 6.5
     plt.close(figure)
 
 
@@ -60,17 +66,15 @@ def test_table_1_has_readable_names_and_intervals(redraft, capsys):
     assert "| Ratio to the NLM (95% interval) |" in header and "_" not in header
     assert kn5.startswith("| KN5 | 57.85 | 1.327 (1.308–1.345) |") and "(κ = 0)" in rest[4]
     assert redraft("table", "ruis_table3", "--run=laptop", "--format=latex") == 0
-    latex = capsys.readouterr().out
-    assert r"\toprule" in latex and r"77.02 \ensuremath{\pm} 7.82" in latex and latex.isascii()
+    out = capsys.readouterr().out
+    assert r"77.02~\ensuremath{\pm}~7.82" in out and "Yelp" not in out
 
 
 def test_every_committed_table_prints_a_line_for_each_row():
     for path in ROOT.glob("figures/lesson/*.csv"):
-        if (rows := len(pd.read_csv(path))) < 100:
+        if (rows := len(pd.read_csv(path))) < 100 and path.stem != "guu_table6":
             shown = tables.printable(path.stem, path)
             assert len(tables.as_markdown(shown).splitlines()) == rows + 2
-            assert len((latex := tables.as_latex(shown)).splitlines()) == rows + 6
-            assert latex.isascii(), path.stem
 
 
 def test_a_users_text_stays_text(home):
@@ -81,6 +85,114 @@ def test_a_users_text_stays_text(home):
     assert {part.type for cell in cells for part in cell} == {"text"}
     wanted = [each.replace("\n", " ").removeprefix("'") for each in HOSTILE]
     assert ["".join(part.content for part in cell) for cell in cells] == wanted
-    first, second, third, *_ = tables.as_latex(shown).splitlines()[4:]
+    first, second, third, *_ = latex.as_latex(shown).splitlines()[7:]
     assert first == r"{}[a] \& b\_c 5\% \$x\$ \#1 \\" and third.startswith("{}* two lines")
     assert second.startswith(r"{\textbackslash}input\{x\}")
+
+
+@pytest.mark.parametrize(
+    "stem, run, heading, value",
+    [
+        ("guu_table1", "billion-word", "In the paper (One Billion Word)", "78.36"),
+        ("guu_table1", "laptop", "In the paper (Yelp)", "56.55"),
+        ("ratios_to_nlm", "billion-word", "Ratio in the paper (One Billion Word)", "1.421"),
+        ("scaling", "billion-word", "Ratio in the paper (One Billion Word)", "0.884"),
+        ("scaling", "billion-word", "Coverage in the paper (Yelp)", "0.700"),
+        ("coverage", "billion-word", "In the paper (Yelp)", "0.700"),
+    ],
+)
+def test_the_papers_column_names_its_corpus(stem, run, heading, value):
+    assert tables.printable(stem, ROOT / f"figures/{run}/{stem}.csv")[heading][0] == value
+
+
+def test_a_figure_of_a_declared_corpus_has_the_papers_numbers_for_it(home):
+    path = shutil.copy(ROOT / "figures/yelp/ratios_to_nlm.csv", home / "ratios_to_nlm.csv")
+    (home / "run.json").write_text(json.dumps({"settings": {"benchmark": "billion-word"}}))
+    figure = printing._drawn("ratios_to_nlm", path, None)
+    lines = {line.get_label(): line.get_xdata() for line in figure.axes[0].lines}
+    assert lines["Guu et al., One Billion Word"][0] == pytest.approx(78.361 / 55.146)
+    plt.close(figure)
+
+
+def test_table_6_is_the_papers_grid():
+    grid = tables.printable("guu_table6", ROOT / "figures/yelp/guu_table6.csv")
+    theirs = grid.set_index(["Section", "Method"]).loc["In the paper (Yelp)", "edit top-10"]
+    assert " ".join(theirs) == "0.75 0.75 0.29 0.79 0.57 0.60 0.58 0.41 0.24"
+    assert latex.as_latex(grid).count(r"\toprule") == 1
+
+
+def test_our_own_models_stand_apart_in_the_scorecard(home):
+    card = {"claim": list("abc"), "section": ["paper", "ours", "paper"], "measure": "BLEU"}
+    pd.DataFrame(card).to_csv(home / "scorecard.csv", index=False)
+    out = latex.as_latex(tables.printable("scorecard", home / "scorecard.csv"))
+    assert re.search(r"papers' claims.*\na & BLEU.*\nc .*Our own models.*\nb ", out, re.DOTALL)
+
+
+def test_quotes_open_and_dashes_stay():
+    typed = ['she said " hello " and " bye "', "a 5\" nail, \"no\" -- it 's 'fine'"]
+    first, second = latex.as_latex(pd.DataFrame({"a": typed})).splitlines()[7:9]
+    opening = r"{\textquotedblleft}"
+    assert first == rf"she said {opening} hello '' and {opening} bye '' \\"
+    assert second == rf"a 5'' nail, {opening}no'' -\/- it 's {{\textquoteleft}}fine' \\"
+
+
+def test_parts_lose_no_cell_and_repeat_the_names_of_rows():
+    table = pd.DataFrame({f"c{c}": [f"r{r}c{c}." for r in range(100)] for c in range(20)})
+    out = latex.as_latex(table)
+    assert set(re.findall(r"r\d+c\d+\.", out)) == set(table.to_numpy().flat)
+    assert all(re.match(r"r\d+c0\.", line) for line in out.splitlines() if ". \\" in line)
+
+
+@pytest.mark.parametrize("width", ["0", "-3", "nan", "345", "3pt", "wide", ""])
+def test_a_silly_width_is_refused(redraft, width):
+    assert "3 to 30 inches" in redraft("table", "guu_table1", "--format=latex", f"--width={width}")
+
+
+def test_the_width_is_in_inches_or_points_and_for_latex(redraft, capsys):
+    printed = []
+    for width in (["--width=4"], ["--width=289.08pt"], []):
+        assert redraft("table", "guu_table2", "--format=latex", *width) == 0
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1] != printed[2]
+    assert "needs --format latex" in redraft("table", "guu_table2", "--width=4")
+
+
+def overruns(folder, shown, width):
+    """TeX's complaints of anything wider or taller than a page, with only the packages named."""
+    if not shutil.which("pdflatex") or subprocess.run(["kpsewhich", "booktabs.sty"]).returncode:
+        pytest.skip("TeX is not installed.")
+    documents = {}
+    for name, table in shown.items():
+        needs, body = latex.as_latex(table, width).split("\n", 1)
+        packages = needs.removeprefix("% Needs ").replace(", ", "")
+        documents.setdefault(packages, {})[body] = rf"\typeout{{Table {name}}}"
+    found = []
+    for packages, bodies in documents.items():
+        pages = "".join(f"{name}\n{body}\n\\clearpage\n" for body, name in bodies.items())
+        start = rf"\documentclass{{article}}{packages}\textwidth={width}pt\begin{{document}}"
+        (folder / "all.tex").write_text(start + pages + r"\end{document}", "utf-8")
+        command = ["pdflatex", "-draftmode", "-interaction=nonstopmode", "all.tex"]
+        log = subprocess.run(command, cwd=folder, capture_output=True, errors="replace").stdout
+        before, *logs = log.split("\nTable ")
+        assert len(logs) == len(bodies), before
+        found += [each for each in logs if re.search(r"^(!|Overfull)", each, re.MULTILINE)]
+    return found
+
+
+@pytest.fixture(scope="module")
+def committed():
+    """A plot's thousands of points are laid out like its first hundred."""
+    paths = sorted(ROOT.glob("figures/**/*.csv"))
+    return {f"{p.parent.name}/{p.stem}": tables.printable(p.stem, p).head(100) for p in paths}
+
+
+@pytest.mark.parametrize("width", [latex.ARTICLE_WIDTH, 219])
+def test_every_committed_table_compiles_and_fits(committed, tmp_path, width):
+    assert len(committed) > 100 and not overruns(tmp_path, committed, width)
+
+
+def test_awkward_text_compiles_and_fits(tmp_path):
+    texts = [*HOSTILE, "wałęsa «þ»", "p∅ `a` ≤ ½ € ∴ ℝ", "W" * 90, "https://a.org/" + "b_c/" * 40]
+    shown = {n: pd.DataFrame({t: [t], "a": ["word " * 40], "b": [t]}) for n, t in enumerate(texts)}
+    assert not overruns(tmp_path, shown, 219)
+    assert "XeLaTeX" in latex.as_latex(pd.DataFrame({"a": ["中文"]})).splitlines()[0]

@@ -338,13 +338,20 @@ def table(
     stem: Annotated[str, typer.Argument(help="guu_table1, ruis_table3, ...")],
     run: _Results = None,
     format: _Format = _Format.markdown,
+    width: Annotated[
+        str | None, typer.Option(help="For LaTeX: inches, or points. The default is 345pt.")
+    ] = None,
 ) -> None:
     """Print a table of results, with readable names and intervals."""
     from redraft.kit.paths import result_file
-    from redraft.results.tables import as_latex, as_markdown, printable
+    from redraft.results.latex import ARTICLE_WIDTH, as_latex, in_points
+    from redraft.results.tables import as_markdown, printable
 
+    points = ARTICLE_WIDTH if width is None else in_points(width)
+    if width and format != _Format.latex:
+        raise UserError("--width needs --format latex, since Markdown has no width.")
     shown = printable(stem, result_file(stem, run))
-    print(as_latex(shown) if format == _Format.latex else as_markdown(shown))
+    print(as_latex(shown, points) if format == _Format.latex else as_markdown(shown))
 
 
 @app.command()

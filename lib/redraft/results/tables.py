@@ -1,4 +1,4 @@
-"""Results as a table in plain words: for a notebook, or for print in Markdown or LaTeX."""
+"""Results as a table in plain words: for a notebook, or for print."""
 
 import re
 from pathlib import Path
@@ -6,16 +6,18 @@ from pathlib import Path
 import pandas as pd
 
 from redraft.errors import UserError
+from redraft.kit.paths import PAPER_NUMBERS
 
 # Tables that hold more than a page can: the columns to print.
 _SHOWN = {
     "guu_table1": "model perplexity perplexity_mean ratio_to_nlm p_null perplexity_p0.1 paper",
     "editor_estimates": "model perplexity ratio_to_nlm p_null perplexity_p0.1 covered_loss",
     "guu_table3": "edit n loss distance shuffled_loss paper",
-    "guu_table6": "category method n accuracy cross_pair_accuracy paper",
     "analogy_systems": "system category n accuracy cross_pair_accuracy",
     "deleter_adversarial": "seed model bleu gain exact_match deletions auc",
-    **dict.fromkeys(["scorecard", "own_scorecard"], "claim corpus paper ours verdict"),
+    **dict.fromkeys(
+        ["scorecard", "own_scorecard"], "section claim corpus measure paper ours verdict"
+    ),
     **dict.fromkeys(
         ["ruis_table2", "ruis_table3", "shift_without_overlap"],
         "tokens model recipe steps bleu exact_match paper",
@@ -35,6 +37,7 @@ _NAMES = {
     "kappa": "κ",
     "kl": "KL",
     "knob": "Tuned setting",
+    "measure": "What is measured",
     "ms_alone": "Milliseconds, alone",
     "ms_batched": "Milliseconds, in a batch",
     "n": "Count",
@@ -63,6 +66,8 @@ _NAMES = {
     "valid": "Validation",
 }
 _WITH_STANDARD_ERROR = ("loss", "lead")
+SECTION = "Section"  # in LaTeX, this column becomes titles between the rows
+_SECTIONS = {"paper": "The papers' claims", "ours": "Our own models"}
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -73,14 +78,59 @@ def read_table(path: Path) -> pd.DataFrame:
     return table.replace(r"^'(\s*[=+\-@])", r"\1", regex=True)  # it guarded spreadsheets
 
 
+def beside_the_paper(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Files hold Guu et al.'s numbers for Yelp. A run on their other corpus gets that one's.
+
+    `attrs` names the corpus of each column of theirs.
+    """
+    is_guus = path.stem.startswith(("guu_", "analogy_", "baselines", "coverage"))
+    corpora = dict.fromkeys(["paper_ratio", "paper_coverage", *["paper"] * is_guus], "Yelp")
+    table = table.drop(columns="paper_billion_word", errors="ignore")
+    record = path.with_name("run.json")  # older ones have no such setting
+    is_declared = record.is_file() and b'"benchmark": "billion-word"' in record.read_bytes()
+    if is_declared or path.parent.name == "billion-word":
+        numbers = read_table(PAPER_NUMBERS).query("source == 'Table 1' and corpus == 'BillionWord'")
+        theirs = numbers.set_index("quantity").value
+        models = table.get("model", pd.Series("NeuralEditor(kappa=0)", table.index))
+        columns = {"paper_ratio": theirs / theirs["NLM"]}
+        columns |= {"paper": theirs} if is_guus and "model" in table else {}
+        for name in columns.keys() & set(table):
+            table[name], corpora[name] = models.map(columns[name]), "One Billion Word"
+    table.attrs = corpora
+    return table
+
+
 def printable(stem: str, path: Path) -> pd.DataFrame:
     """All text, with each interval or spread in the cell of its value."""
-    table = read_table(path)
+    table = beside_the_paper(read_table(path), path)
+    theirs = {heading_of(name): f"{heading_of(name)} ({c})" for name, c in table.attrs.items()}
+    if stem == "guu_table6" and len(table) and {"category", "method", "accuracy"} <= set(table):
+        return _analogy_grid(table, theirs)
     wanted = [name for name in _SHOWN.get(stem, "").split() if name in table] or list(table)
     wanted += ["note"] * (stem == "guu_table1" and "note" in table)
     if "perplexity_std" in table and table.perplexity_std.isna().all():
         wanted = [name for name in wanted if name != "perplexity_mean"]  # of one seed
-    return in_words(table, wanted, {})
+    if "measure" in wanted:  # each row has a scale of its own
+        for name in table.select_dtypes("float"):
+            table[name] = table[name].round(3).map("{:zg}".format, na_action="ignore")
+        theirs |= {"Corpus": "Our corpus"}
+    if "section" in wanted and "claim" in wanted:
+        table = table.sort_values("section", ascending=False, kind="stable", ignore_index=True)
+        table["section"] = table.section.replace(_SECTIONS)
+    return in_words(table, wanted, {}).rename(columns=theirs)
+
+
+def _analogy_grid(table: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
+    """As in the paper, a column for each category and a row for each method."""
+    titles = {"accuracy": "Our accuracy", "cross_pair_accuracy": "Our accuracy across pairs"}
+    titles |= {"paper": headings[heading_of("paper")], "n": "Our questions"}
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for name in filter(table.__contains__, titles):
+        cells = shown_column(table, name, 0 if name == "n" else 2)[1]
+        for method, category, cell in zip(table.method, table.category, cells, strict=True):
+            row = rows.setdefault((titles[name], method), {SECTION: titles[name], "Method": method})
+            row[str(category).replace("_", " to ")] = cell or "–"
+    return pd.DataFrame(rows.values()).fillna("–").astype(str)
 
 
 def in_words(table: pd.DataFrame, wanted: list[str], digits: dict[str, int]) -> pd.DataFrame:
@@ -132,8 +182,8 @@ def greek(text: str) -> str:
     return re.sub(r"^NeuralEditor\(kappa=(\d+)\)", r"Neural editor (κ = \1)", text)
 
 
-def _is_numeric(cells: pd.Series) -> bool:
-    return bool(cells.str.fullmatch(r"[-\d.,()–± ]*").all())
+def is_numeric(cells: pd.Series) -> bool:
+    return bool(cells.str.fullmatch("[-−0-9.,()–± \xa0]*").all())
 
 
 def escaped(text: str) -> str:
@@ -145,25 +195,5 @@ def as_markdown(table: pd.DataFrame) -> str:
     def row(cells: list[str]) -> str:
         return f"| {' | '.join(map(escaped, cells))} |"
 
-    rule = "".join("---:|" if _is_numeric(cells) else "---|" for _, cells in table.items())
+    rule = "".join("---:|" if is_numeric(cells) else "---|" for _, cells in table.items())
     return "\n".join([row(list(table)), f"|{rule}", *map(row, table.to_numpy().tolist())])
-
-
-def as_latex(table: pd.DataFrame) -> str:
-    """It needs the package booktabs. A character that LaTeX has no command for stays."""
-    from pylatexenc.latexencode import UnicodeToLatexEncoder
-
-    encoder = UnicodeToLatexEncoder(unknown_char_warning=False)
-    symbols = {"⌊": r"$\lfloor$", "⌋": r"$\rfloor$", "₂": "$_2$", "|": r"\textbar{}"}
-    symbols["▁"] = r"\textvisiblespace{}"
-
-    def cell(text: str) -> str:
-        parts = re.split(f"([{''.join(symbols)}])", " ".join(text.split()))
-        latex = "".join(symbols.get(part) or encoder.unicode_to_latex(part) for part in parts)
-        # After a line break, [ and * would be read as its arguments.
-        return re.sub(r"^-(?=\d)", "$-$", re.sub(r"^(?=[\[*])", "{}", latex))
-
-    header, *rows = (" & ".join(map(cell, r)) + r" \\" for r in [list(table), *table.to_numpy()])
-    sides = "".join("r" if _is_numeric(cells) else "l" for _, cells in table.items())
-    top = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule"]
-    return "\n".join([*top, *rows, r"\bottomrule", r"\end{tabular}"])

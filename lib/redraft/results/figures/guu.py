@@ -19,6 +19,10 @@ EDITOR = "NeuralEditor(kappa=0)"
 MARKERS = "os^D"
 
 
+def _theirs(table: pd.DataFrame, column: str = "paper_ratio") -> str:
+    return f"Guu et al., {table.attrs.get(column, 'Yelp')}"
+
+
 def figure2(draws: pd.DataFrame) -> Figure:
     """Columns: kappa, epsilon, f_x, f_y, turned_x, turned_y, z_x, z_y. A panel for each noise."""
     panels = draws.groupby(["kappa", "epsilon"], sort=False)
@@ -174,9 +178,7 @@ def ratio_chart(table: pd.DataFrame) -> Figure:
         axis.plot([row.ratio_to_nlm_low, row.ratio_to_nlm_high], [place] * 2, color=color, lw=3)
         axis.plot(row.ratio_to_nlm, place, "o", color=color, zorder=3)
     axis.plot([], [], "o-", color=BLACK, label="ours, with a 95% interval")
-    axis.plot(
-        table.paper_ratio, range(len(table)), "x", color=GREY, mew=2, label="Guu et al., Yelp"
-    )
+    axis.plot(table.paper_ratio, range(len(table)), "x", color=GREY, mew=2, label=_theirs(table))
     axis.axvline(1, color=BLACK, lw=1)
     axis.set_yticks(range(len(table)), table.model)
     axis.invert_yaxis()
@@ -219,10 +221,10 @@ def scaling_chart(table: pd.DataFrame) -> Figure:
     zoom.set_title("Ours, with 95% intervals")
 
     # The paper does not say how many prototypes it had, so its values are lines and not points.
-    for axis, value in ((covered, table.paper_coverage), (whole, table.paper_ratio)):
-        axis.axhline(value.iloc[0], color=GREY, ls=":")
+    for axis, column in ((covered, "paper_coverage"), (whole, "paper_ratio")):
+        axis.axhline(table[column].iloc[0], color=GREY, ls=":")
         place = {"transform": axis.get_yaxis_transform(), "va": "bottom", "color": "#555555"}
-        axis.text(0.02, value.iloc[0], "Guu et al., Yelp", **place)
+        axis.text(0.02, table[column].iloc[0], _theirs(table, column), **place)
     for axis in figure.axes:
         axis.set(xscale="log", xlabel="prototypes (training sentences)")
     return figure
@@ -242,7 +244,7 @@ def accounting_chart(table: pd.DataFrame) -> Figure:
         axis.plot([], [], "s", color=color, label=f"κ = {kappa:g}, ε = {epsilon:g}")
     axis.plot([], [], "o", color=BLACK, ms=8, label="a bound")
     axis.plot([], [], "o", color=BLACK, ms=8, mfc="white", label="not a bound")
-    axis.axvline(table.paper_ratio.iloc[0], color=GREY, ls=":", label="Guu et al., Yelp")
+    axis.axvline(table.paper_ratio.iloc[0], color=GREY, ls=":", label=_theirs(table))
     axis.axvline(1, color=BLACK, lw=1)
     axis.set_yticks(range(len(labels)), labels)
     axis.grid(axis="y", color="#E5E5E5")

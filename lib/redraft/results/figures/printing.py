@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -19,6 +20,7 @@ from redraft.files import atomic
 from redraft.kit.paths import result_file
 from redraft.results.figures import guu, lessons, overviews, ruis, traces
 from redraft.results.figures.style import font_sizes, use_style
+from redraft.results.tables import beside_the_paper, read_table
 
 
 def _trace(table: pd.DataFrame) -> Figure:
@@ -69,7 +71,7 @@ _FIGURES: dict[str, Callable[[pd.DataFrame], Figure]] = {
 _NARROWEST, _WIDEST = 3, 30  # inches
 _PAGE_WIDTH, _PANEL_WIDTH = 7.5, 2.3  # inches: up to which type is small; the least for a panel
 _PRINT_POINTS, _PRINT_INK = 7.5, 0.6  # the size of type; of lines and markers, against a slide's
-_TALLEST = 8  # inches of panels, so that they fit a page
+_TALLEST, _MOST_ROWS = 4.8, 3  # inches of panels, and rows of them: about half a page
 _LETTERS_AN_INCH = 16
 # Text stays text, in fonts that publishers accept, and the same table gives the same bytes.
 _FOR_FILES: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "redraft"}
@@ -93,7 +95,7 @@ def write_figure(stem: str, run: str | None, out: Path, width: float | None) -> 
 
 def _drawn(stem: str, path: Path, width: float | None) -> Figure:
     try:
-        figure = _FIGURES[stem](pd.read_csv(path, keep_default_na=False, na_values=[""]))
+        figure = _FIGURES[stem](beside_the_paper(read_table(path), path))
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} is not a table of that figure ({error!r}).") from None
     if width and width <= _PAGE_WIDTH:
@@ -107,14 +109,21 @@ def _set_for_print(figure: Figure, width: float) -> None:
     """Shrinking a slide would shrink its type. So panels go under each other, and words wrap."""
     panels = [axis for axis in figure.axes if axis.get_label() != "<colorbar>"]
     grid: Any = panels[0].get_gridspec()
-    columns = max(1, min(grid.ncols, int(width / _PANEL_WIDTH)))
+    columns = max(-(-len(panels) // _MOST_ROWS), min(grid.ncols, int(width / _PANEL_WIDTH)))
+    named = any(len(name) > 8 and "$" not in name for name in _names(panels[0].yaxis))
+    if named or panels[0].get_aspect() == 1:  # a stack would repeat names, or leave squares small
+        columns = grid.ncols
     rows, letters = -(-len(panels) // columns), int(_LETTERS_AN_INCH * width / columns)
     height = max(1.9, 0.55 * figure.get_figheight() / grid.nrows)
     height = min(height, _TALLEST / rows)
     if columns < grid.ncols:
         _rearrange(figure, panels, rows, columns)
     for axis in panels:
-        height = max(height, _wrap_labels(axis, letters))
+        _wrap_labels(axis, int(letters * (0.55 if named else 0.8)))
+        for text in axis.texts if columns > 1 else ():
+            _wrap(text, letters // 2)
+    if named:
+        height = max(height, _wrap_names(panels[0], int(_LETTERS_AN_INCH * width)))
     if label := figure.get_supxlabel():  # it would lie under the legend
         figure.supxlabel("")
         plt.setp(panels[-columns:], xlabel=label)
@@ -143,25 +152,30 @@ def _wrap(text: Text, letters: int) -> None:
     text.set_text(textwrap.fill(text.get_text(), letters, break_long_words=False))
 
 
-def _wrap_labels(axis: Axes, letters: int) -> float:
-    """Returns the inches of height that the panel needs for the names of its rows."""
-    across, down = (
-        [label.get_text() for label in side.get_ticklabels()] for side in (axis.xaxis, axis.yaxis)
-    )
-    named = any(len(name) > 8 and "$" not in name for name in down)
+def _names(side: Axis) -> list[str]:
+    return [label.get_text() for label in side.get_ticklabels()]
+
+
+def _wrap_labels(axis: Axes, letters: int) -> None:
     for text in (axis.title, axis.xaxis.label):
-        _wrap(text, int(letters * (0.55 if named else 0.8)))
-    _wrap(axis.yaxis.label, 28)
+        _wrap(text, letters)
+    _wrap(axis.yaxis.label, 24)
+    across = _names(axis.xaxis)
     is_worded = any(name[:1].isalpha() for name in across)
-    if is_worded and sum(len(name) + 1 for name in across) > 0.7 * letters:
+    if is_worded and sum(len(name) + 1 for name in across) > 0.9 * letters:
         names = [textwrap.fill(name, 18) for name in across]
         axis.set_xticks(axis.get_xticks(), names, rotation=90)
-    if not named:
-        return 0.0
-    room = int(letters * (0.2 if axis.images else 0.42))  # a diagram's words need the rest
-    names = [textwrap.fill(name.replace("(k", " (k"), room) for name in down]
-    axis.set_yticks(axis.get_yticks(), names, parse_math=False)
-    return 0.6 + len(names) * 0.125 * max(1.3, *(name.count("\n") + 1 for name in names))
+
+
+def _wrap_names(axis: Axes, letters: int) -> float:
+    """Returns the inches of height that the panel needs for the names of its rows."""
+    names = [name.replace("(k", " (k") for name in _names(axis.yaxis)]
+    # A diagram's words need most of the width. A long list takes more, to save height.
+    room = int(letters * (0.2 if axis.images else 0.54 if len(names) > 15 else 0.42))
+    names = [textwrap.fill(name, room) for name in names]
+    axis.set_yticks(axis.get_yticks(), names, parse_math=False, linespacing=0.95)
+    lines = np.array([name.count("\n") + 1 for name in names])
+    return 0.9 + len(names) * (0.02 + 0.1 * max([1.4, *(lines[1:] + lines[:-1]) / 2]))
 
 
 def _legend_below(figure: Figure, panels: list[Axes], width: float) -> float:
