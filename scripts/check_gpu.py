@@ -1,6 +1,6 @@
 """All that a short loan of a GPU needs: its checks, both papers' speeds, and a row of Table 1.
 
-It needs only the packages that training does, and a prepared corpus: see docs/performance.md.
+It needs only the packages that training does, and a prepared corpus: see docs/install.md.
 It writes one page, a section at a time, and exits with 1 if a check fails.
 """
 

@@ -29,7 +29,7 @@ def foreign_text(folder):
     return {cell for cell in text_cells(folder) - on_chat if f'"{cell}"' not in code}
 
 
-@each_corpus
+@pytest.mark.parametrize("name", [*COMMITTED_RUNS, "yelp-alignment"])
 def test_no_result_holds_a_sentence(name):
     folder = committed_results(name).folder
     assert not foreign_text(folder)
@@ -70,15 +70,3 @@ def test_the_nlm_had_the_editors_time(name):
     results = committed_results(name)
     minutes = results("training_budgets").set_index("model").cpu_minutes
     assert minutes["NLM"] >= minutes.filter(like="NeuralEditor").max()
-
-
-@each_corpus
-def test_the_manual_has_these_numbers(name):
-    text, results = (ROOT / "docs" / "yelp.md").read_text("utf-8"), committed_results(name)
-    rows = {"guu_table1": "| {0.model} | {0.perplexity:.1f} | {0.ratio_to_nlm:.3f} "}
-    if name == "yelp":
-        rows["scaling"] = "| {0.prototypes:,} | {0.coverage:.1%} | {0.token_coverage:.1%} | "
-        rows["scaling"] += "{0.ratio_to_nlm:.3f} | {0.best_possible_ratio:.3f} |"
-    for stem, pattern in rows.items():
-        table = results(stem)
-        assert not [row for row in table.itertuples() if pattern.format(row) not in text]

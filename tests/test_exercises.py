@@ -4,16 +4,19 @@ import json
 import math
 import re
 from collections import Counter
+from itertools import pairwise, takewhile
 
 import nbformat
 import numpy as np
 import pytest
 import torch
 from conftest import REFERENCE, ROOT
+from torch.nn import functional as F
 
 from redraft.errors import UserError
-from redraft.teaching.exercises import NOT_TRIED, RIGHT, copy_weights, verdict
+from redraft.teaching.exercises import NOT_TRIED, RIGHT, copy_weights, use, verdict
 from redraft.teaching.exercises.cases import CASES
+from redraft.teaching.exercises.parts import PARTS
 from redraft.teaching.exercises.reviews import GeneratedReviews
 from redraft.teaching.solutions import blanked, without_solutions
 
@@ -27,39 +30,37 @@ SOLUTIONS = {
 }
 # What a student might write in place of a part of the solution.
 MISTAKES = {
-    "unknown_share": ("for word in test) / len(test)", "for word in set(test)) / len(set(test))"),
-    "bag_distance": (
-        "Counter(first), Counter(second)",
-        "Counter(set(first)), Counter(set(second))",
-    ),
     "two_bounds": ("log_p.mean()", "np.log(np.exp(log_p).mean())"),
     "norm_window": ("min(norm, largest - epsilon)", "norm"),
     "em_step": (
         "weight * first / (weight * first + (1 - weight) * second)",
         "first / (first + second)",
     ),
-    "copy_posterior": ("choice[-1] * p_write", "p_write"),
     "smoothed_perplexity": (
         "np.log(p_null) + nlm, np.log1p(-p_null)",
         "np.log1p(-p_null) + nlm, np.log(p_null)",
     ),
-    "nucleus": ("np.cumsum(p[order]) - p[order]", "np.cumsum(p[order])"),
-    "first_arrival": ("np.where(meets.any(1), meets.argmax(1), -1)", "meets.argmax(1)"),
-    "mean_reciprocal_rank": ("(ranks < top) /", "1 /"),
-    "steps_in_order": ("1 + max(", "1 + min("),
-    "deletion_cost": ("taken_out, wrong * left_in", "left_in, wrong * taken_out"),
     "edits_needed": ("common[-1, -1]", "len(set(before) & set(after))"),
-    "strict_verdict": ("interval[1]", "sum(interval) / 2"),
     "gaussian_elbo": ("log_p.sum(1)", "log_p.mean(1)"),
     "importance_bound": (
         "torch.logsumexp(log_weights, dim=0)",
         "log_weights.exp().sum(0).log()",
     ),
     "turn": ("noise - along * mean", "noise"),
-    "attention": ("-torch.inf", "0"),
+    "attention": ("** 0.5", "** 0"),
     "beam_step": ("scores[:, None] + log_p", "log_p"),
     "gap_counts": ("accumulate=True", "accumulate=False"),
-    "tree_loss": ("(len(gap) - 1) / 2", "len(gap) / 2"),
+    "shifted": ("target[:, :-1], (1, 0)", "target[:, 1:], (0, 1)"),
+    "of_target": (".squeeze(2)", ""),
+    "changed_words": ("amax(1)", "sum(1)"),
+    "copy_gate": ("gate[..., -1] * p_write", "p_write"),
+    "neighborhood_sum": ("np.logaddexp.at", "np.maximum.at"),
+    "insert": ('zip(choices, [*canvas, "[END]"]', 'zip([*canvas, "[END]"], choices'),
+    "slot_loss": ("slots.sum(1)", "slots.shape[1]"),
+    "deletion_loss": (".clamp(min=1)", ""),
+    "writing_chances": ("after == token", "under == token"),
+    "forward_step": (".clamp(max=len(places) - 1)", " % len(places)"),
+    "priority_sample": (".clamp(max=1)", ""),
     "deletion_labels": ("choices != 0", "choices >= 0"),
     "vote": ("scatter_add", "scatter"),
 }
@@ -67,8 +68,8 @@ MISTAKES = {
 
 def checked(cell):
     said = []
-    known = {"np": np, "math": math, "Counter": Counter, "torch": torch}
-    exec(cell, known | {"check": lambda f: said.append(verdict(f))})
+    known = {"np": np, "math": math, "Counter": Counter, "torch": torch, "F": F, "END": 0}
+    exec(cell, known | dict.fromkeys(["check", "use"], lambda f: said.append(verdict(f))))
     return said.pop()
 
 
@@ -82,7 +83,7 @@ def test_a_check_tells_right_from_blank_and_wrong(name):
 
 @pytest.mark.parametrize("body", ["return None", "return 'x'", "return [1, [2]]", "return 1 / 0"])
 def test_a_check_never_raises(body):
-    assert checked(f"def nucleus(p, mass): {body}\ncheck(nucleus)").startswith("nucleus(")
+    assert checked(f"def shifted(x): {body}\ncheck(shifted)").startswith("shifted(")
 
 
 def test_every_exercise_has_a_hint_and_a_solution():
@@ -90,8 +91,29 @@ def test_every_exercise_has_a_hint_and_a_solution():
     exercises = [each for text in sections for each in re.split(r"\n(?=\*\*\d)", text)[1:]]
     assert len(exercises) >= 30 and all("<summary>Hint" in each for each in exercises)
     unanswered = [each for each in exercises if "<summary>Solution" not in each]
-    assert all("Implement.**" in each for each in unanswered)
-    assert len(unanswered) == len(SOLUTIONS) and SOLUTIONS.keys() == CASES.keys()
+    assert len(unanswered) == len(SOLUTIONS) - len(PARTS) and SOLUTIONS.keys() == CASES.keys()
+    for before, cell in pairwise(CELLS):
+        if "BEGIN SOLUTION" in cell.source:
+            assert re.search(r"(Implement|Your turn), \d+ minutes.*Hint", before.source, re.S)
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_a_part_is_used_by_later_cells_and_the_library_stands_in_for_it(name, capsys):
+    place = [cell.source for cell in CELLS].index(SOLUTIONS[name])
+    later = takewhile(lambda cell: not cell.source.startswith("# "), CELLS[place + 1 :])
+    assert any(f"{name}(" in cell.source for cell in later if cell.cell_type == "code")
+
+    known = {"np": np, "torch": torch, "F": F, "END": 0, "use": use}
+    exec(SOLUTIONS[name], known)
+    assert known[name] is not PARTS[name] and "use your function" in capsys.readouterr().out
+    exec(blanked(SOLUTIONS[name]), known)
+    assert known[name] is PARTS[name] and "use the library's" in capsys.readouterr().out
+
+    def standing_in(*arguments):
+        return known[name](*arguments)
+
+    standing_in.__name__ = name
+    assert verdict(standing_in) == RIGHT
 
 
 def test_the_student_edition_has_no_solution_and_keeps_the_rest(redraft, home):
@@ -104,9 +126,9 @@ def test_the_student_edition_has_no_solution_and_keeps_the_rest(redraft, home):
         assert copy == cell or re.search("SOLUTION|<summary>Solution", cell.source)
 
 
-def test_an_order_that_ignores_the_left_gap_is_wrong():
-    one_sided = SOLUTIONS["steps_in_order"].replace("steps_in_order(left, share)", "0")
-    assert "should give" in checked(one_sided)
+def test_a_long_answer_is_shown_where_it_first_differs():
+    said = checked(SOLUTIONS["gap_counts"].replace("counts.sum(2) == 0", "0"))
+    assert "gave 0.0 at [0, 0, 0], and should give 1.0 there" in said
 
 
 def test_a_message_shows_plain_numbers():

@@ -9,10 +9,12 @@ from contextlib import contextmanager
 
 import nbformat
 import psutil
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from playwright.sync_api import expect
 
 from redraft.progress import WIDGET
 
+KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python"}}
 CELLS = [
     "import os, time\nfrom redraft.teaching import widgets\nfrom redraft.progress import progress",
     # It counts until the test has seen its bar, which a busy machine could otherwise miss.
@@ -60,11 +62,26 @@ def test_it_opens_on_the_tour_and_renders_the_manual(browser, redraft, home):
         page.locator(".jp-MarkdownViewer table").first.wait_for()
 
 
+def test_links_lead_to_a_section_of_the_manual_and_to_a_source_file(browser, redraft, home):
+    assert redraft("init", home) == 0
+    links = "[section](../docs/using.md#From-Python), [file](../lib/redraft/prototype/model.py)"
+    nbformat.write(
+        new_notebook(cells=[new_markdown_cell(links)], metadata=KERNEL),
+        home / "notebooks/mine.ipynb",
+    )
+    with lab(browser, home, "lab/tree/notebooks/mine.ipynb") as page:
+        page.get_by_role("link", name="section", exact=True).click()
+        expect(page.locator("h2", has_text="From Python")).to_be_in_viewport(timeout=60_000)
+        page.locator(".lm-DockPanel-tabBar .lm-TabBar-tab", has_text="mine.ipynb").click()
+        page.get_by_role("link", name="file", exact=True).click()
+        page.locator(".jp-FileEditor", has_text="The neural editor of Guu").wait_for()
+
+
 def test_a_saved_notebook_reopens_with_no_bar_and_a_still_picture(browser, redraft, home):
     assert redraft("init", home) == 0
-    path, kernel = home / "notebooks" / "mine.ipynb", {"name": "python3", "display_name": "Python"}
+    path = home / "notebooks" / "mine.ipynb"
     cells = list(map(new_code_cell, CELLS))
-    nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    nbformat.write(new_notebook(cells=cells, metadata=KERNEL), path)
 
     with lab(browser, home, "lab/tree/notebooks/mine.ipynb") as page:
         page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for()

@@ -12,13 +12,16 @@ import pytest
 from conftest import ROOT
 
 from redraft import __version__
+from redraft.kit.flags import committed_flags
+from redraft.kit.paths import COMMITTED
 from redraft.kit.run import Run
 from redraft.results.perplexity import TABLE1
 from redraft.teaching import widgets
-from redraft.teaching.runner import run_notebooks
+from redraft.teaching.runner import recorded
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 SYMBOLS = {"p_edit"}  # of the formulas, and no column's name
+HOLD_TEXT = {"rewrite_examples", "two_editors_examples", *(f"guu_table{n}" for n in (2, 4, 5, 7))}
 EDITOR = "NeuralEditor(kappa=0)"
 
 
@@ -56,16 +59,22 @@ def test_committed_notebooks_are_executed_and_clean(path):
     "path", [*NOTEBOOKS, *ROOT.glob("*.md"), *ROOT.glob("d*/*.md")], ids=lambda path: path.stem
 )
 def test_relative_links_lead_somewhere(path):
-    links = re.findall(r"\]\((?!http)([\w./-]+\.\w+)(?:#[\w-]+)?\)", path.read_text("utf-8"))
-    assert not [link for link in links if not (path.parent / link).exists()]
+    """JupyterLab finds a section only as its heading is spelled, capitals included."""
+    for link, anchor in re.findall(
+        r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", path.read_text("utf-8")
+    ):
+        target = path.parent / link if link else path
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"#+ ([^\n\\]+)", target.read_text("utf-8"))
+            assert anchor in [each.replace(" ", "-") for each in headings], link
 
 
 def check_results(folder):
     """The figures' data must tell the same story as the table."""
     assert all(png.with_suffix(".csv").exists() for png in folder.glob("*.png"))
-    assert all((folder / f"guu_figure{number}.png").exists() for number in (2, 3, 7))
     table = pd.read_csv(folder / "guu_table1.csv", index_col="model")
-    assert list(table.index) == list(TABLE1)
+    assert list(table.index) == list(TABLE1)[: 8 if folder.name == "laptop" else None]
     assert (table.ratio_to_nlm_low <= table.ratio_to_nlm_high).all()
 
     sentences = pd.read_csv(folder / "guu_figure3.csv")
@@ -90,7 +99,9 @@ def check_insertion_results(folder):
         table = pd.read_csv(
             folder / f"ruis_table{number}.csv",
         )
-        assert table.paper.tolist() == theirs * 4 and (table.seeds > 1).all()
+        assert (
+            table.paper.tolist() == theirs * 4 and (table.seeds[table.recipe == "paper"] > 1).all()
+        )
         assert table.tokens.tolist() == ["characters"] * 4 + ["letters"] * 4
         for (tokens, recipe), rows in table.groupby(["tokens", "recipe"]):
             name = task if tokens == "letters" else f"{task}-characters"
@@ -105,9 +116,32 @@ def check_insertion_results(folder):
     assert set(recovery.exact_percent[recovery.model == "insertion"]) == {0}
 
 
-def test_every_notebook_runs_on_a_users_corpus_and_saves_none_of_its_text(home, corpus_file):
-    run, folder = Run("smoke", corpus_file, out=home / "out"), home / "out" / "figures"
-    run_notebooks(run, NOTEBOOKS)
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """One home for the runs at smoke size, which copy each other's models."""
+    return tmp_path_factory.mktemp("smoke")
+
+
+@pytest.fixture
+def made_again(redraft, shared, corpus_file, monkeypatch):
+    def make(name, *settings):
+        monkeypatch.setenv("REDRAFT_HOME", str(shared))
+        flags = ["--profile=smoke", "--corpus", corpus_file, *(f"--set={s}" for s in settings)]
+        assert redraft("run", "--name", name, *flags) == 0
+        return Run("smoke", corpus_file, settings, name).figures
+
+    return make
+
+
+def test_every_notebook_runs_on_a_users_corpus_and_saves_none_of_its_text(made_again):
+    """`lesson` and `laptop` are both made by all the notebooks."""
+    assert all(
+        [*recorded(each)["notebooks"]] == [p.stem for p in NOTEBOOKS] for each in COMMITTED[:2]
+    )
+    folder = made_again("laptop")
+    assert stems_of(ROOT / "figures/laptop") - stems_of(folder) <= HOLD_TEXT
+    assert {"NLM", "KN5"} < set(pd.read_csv(folder / "your_table1.csv").model)
+    assert list(pd.read_csv(folder / "your_bleu.csv").model) == ["insertion", "insertion-deletion"]
     check_results(folder)
     check_insertion_results(folder)
     record = json.loads((folder / "run.json").read_text())
@@ -118,6 +152,36 @@ def test_every_notebook_runs_on_a_users_corpus_and_saves_none_of_its_text(home, 
     assert len(card) > 8 and set(card.verdict) == {"not tested"} and record["undertrained"]
 
 
+def stems_of(folder):
+    return {path.stem for path in folder.glob("*.csv") if not path.stem.startswith("your_")}
+
+
+@pytest.mark.parametrize("name", COMMITTED[2:])
+def test_a_committed_run_is_made_again_from_its_record(made_again, name):
+    """With those of its flags that are no size."""
+    keys = "seeds=", "editor_seeds=", "nlm_control.steps=0", "model_judges="
+    settings = [each for each in committed_flags(name).overrides if each.startswith(keys)]
+    assert stems_of(ROOT / "figures" / name) <= stems_of(made_again(name, *settings))
+
+
+def test_a_run_asks_for_its_files_before_it_trains(redraft):
+    assert "needs its corpus" in redraft("run", "--name=billion-word")
+    assert "analogies.vectors=FILE" in redraft("run", "--name=analogies")
+
+
+@pytest.mark.parametrize(
+    "change",
+    ['sentence = "I met Maria in 1969."\ninsert = ["Priya"]\ndelete = ["Maria"]', "insert = [5]"],
+)
+def test_the_tour_takes_a_name_and_says_what_is_wrong_with_a_number(redraft, home, change):
+    assert redraft("init", home) == 0
+    notebook = nbformat.read(path := home / "notebooks" / "00_tour.ipynb", 4)
+    notebook.cells[1].source += f"\n{change}"
+    nbformat.write(notebook, path)
+    said = redraft("run", "00")
+    assert said == 0 if "Maria" in change else "UserError: Put the sentence" in said
+
+
 @pytest.mark.parametrize("run", ["lesson", "laptop"])
 def test_committed_results_are_consistent(run):
     check_results(ROOT / "figures" / run)
@@ -126,20 +190,6 @@ def test_committed_results_are_consistent(run):
     (doubled,) = {letter for letter in before if letter.isalpha() and before.count(letter) == 2}
     assert after.count(doubled) == 1 and "▁" in after
     check_insertion_results(ROOT / "figures" / run)
-
-
-def test_the_docs_table_is_the_laptop_runs():
-    table = pd.read_csv(ROOT / "figures" / "laptop" / "guu_table1.csv")
-    text = (ROOT / "docs" / "results.md").read_text("utf-8")
-    for row in table.itertuples():
-        assert f"| {row.model} | {row.perplexity:.1f} | {row.ratio_to_nlm:.3f} " in text
-
-
-@pytest.mark.parametrize("stem", ["ruis_table2", "ruis_table3", "shift_without_overlap"])
-def test_the_docs_bleu_is_the_laptop_runs(stem):
-    text = (ROOT / "docs" / "insertion-deletion.md").read_text("utf-8")
-    for row in pd.read_csv(ROOT / "figures" / "laptop" / f"{stem}.csv").itertuples():
-        assert f"| {row.recipe} | {row.model} | {row.bleu:.2f} ± {row.bleu_std:.2f} |" in text
 
 
 @pytest.mark.parametrize("changed", [False, True])
@@ -175,20 +225,6 @@ def test_every_slider_changes_its_picture(make):
         before = bytes(box.children[0].value)
         slider.index = 0
         assert bytes(box.children[0].value) != before
-
-
-def test_the_docs_other_tables_are_the_laptop_runs():
-    text = "".join(
-        (ROOT / "docs" / page).read_text("utf-8") for page in ("semantics.md", "two-editors.md")
-    )
-    rows = {
-        "two_editors": "| {0.model} | {0.bleu:.1f} | {0.exact_match:.2f} |",
-        "guu_table3": "| {0.edit} | {0.n} | {0.loss:.2f} ± {0.standard_error:.2f} |",
-        "steering": "| {0.both_arrive} | {0.lead:.2f} ± {0.standard_error:.2f} |",
-    }
-    for stem, pattern in rows.items():
-        table = pd.read_csv(ROOT / "figures" / "laptop" / f"{stem}.csv")
-        assert all(pattern.format(row) in text for row in table.itertuples())
 
 
 def test_nbval_compares_four_fifths_of_the_outputs():

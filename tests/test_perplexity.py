@@ -1,11 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import from_notebook
 from scipy import stats
 
+from redraft.baselines.mixture import mix, tune_weight
 from redraft.kit.run import Run
 from redraft.results import scoring
-from redraft.results.perplexity import TABLE1, Row, Scores, perplexity_table
+from redraft.results.perplexity import TABLE1, Row, Scores, perplexity_table, write_table1
+from redraft.results.scoring import token_scores
 
 
 def two_sentences(memorized):
@@ -68,3 +71,16 @@ def test_a_term_that_appendix_2_leaves_out_is_that_term_and_no_longer_a_bound(co
     terms = pairs[1].log_prob[0] - kl + left_out.get(term, np.log(prototypes.total))
     expected = near.sum(prototypes.prior[near.matches] * np.exp(terms))
     assert np.exp(found) == pytest.approx(expected, rel=1e-4) and not is_bound
+
+
+def test_seeds_pair_up_for_the_control_and_the_editors_may_have_fewer(corpus_file):
+    run = Run("smoke", corpus_file, "seeds=3 editor_seeds=1 nlm_control.steps=0")
+    table = write_table1(run).set_index("model")
+    assert table.seeds[["NLM", "NLM+NLM", "NeuralEditor(kappa=0)"]].tolist() == [3, 3, 1]
+    last, first = (
+        {s: token_scores(run.changed(f"seed={seed}"), "nlm", s) for s in ("valid", "test")}
+        for seed in (2, 0)
+    )
+    mixed = mix(last["test"], first["test"], tune_weight(last["valid"], first["valid"]))
+    by_seed = pd.read_csv(run.figures / "guu_table1_seeds.csv", index_col=["seed", "model"])
+    assert by_seed.perplexity[2, "NLM+NLM"] == pytest.approx(np.exp(-mixed.mean()), rel=1e-5)

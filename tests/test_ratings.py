@@ -126,7 +126,7 @@ def test_figure_4_comes_from_the_ratings(home):
     shutil.copy(folder / "a.csv", folder / "b.csv")
 
     sweep = items.drop_duplicates().assign(entropy=5.0, grammaticality=0.5, plausibility=0.5)
-    rated = from_notebook("08", "rated_sweep")[0](sweep, collect_ratings(run, "quality", items))
+    rated = from_notebook("A6", "rated_sweep")[0](sweep, collect_ratings(run, "quality", items))
     assert rated[["grammaticality", "plausibility"]].to_numpy().tolist() == [[1, 2], [3, 3]]
     assert "proxy" not in guu.figure4(rated).get_suptitle()
     assert "automatic proxy" in guu.figure4(sweep.assign(source=ratings.PROXY)).get_suptitle()
@@ -140,7 +140,7 @@ def test_figure_5_comes_from_the_ratings(home):
     sheet["similarity"] = sheet.second.map({"b": 1, "c": 1, "d": 3}).fillna(4)
     sheet.to_csv(home / "s" / "a.csv")
     rated, answers = read_ratings("smoothness", home / "s"), SCALES["similarity"].answers
-    shares = from_notebook("09", "step_shares")[0](rated, answers, ratings.PEOPLE)
+    shares = ratings.step_shares(rated, answers, ratings.PEOPLE)
     assert shares.share.tolist() == [0.25, 0, 0.25, 0, 0.5]
     assert "people" in guu.figure5(shares).axes[0].get_title()
 

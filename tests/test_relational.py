@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from conftest import ROOT
 from torch.nn import functional as F
 
 from redraft import load
@@ -25,7 +24,6 @@ from redraft.prototype.copying import Architecture
 from redraft.prototype.relational import RelationalEditor
 from redraft.results import analogy_systems
 from redraft.results.analogies import AnalogyTask
-from redraft.results.scorecard import committed_results
 from redraft.sequence.lstm import initial_vectors
 
 TINY = Architecture(hidden=8, encoder_hidden=4, attention=4, edit_dim=6, softmax_cutoffs=())
@@ -141,17 +139,3 @@ def test_the_shipped_editor_carries_a_relation_to_other_words():
         editor.apply(past, "the zork")
     with pytest.raises(UserError, match="finite numbers"):
         editor.apply(past[1:], "He wants a dog.")
-
-
-def test_the_manual_has_the_committed_means():
-    table, text = (
-        committed_results("tatoeba")("analogy_systems"),
-        (ROOT / "docs/analogies.md").read_text("utf-8"),
-    )
-    means = (
-        table.groupby("system", sort=False)[["cross_pair_accuracy", "accuracy"]]
-        .mean()
-        .iloc[[1, 0, 2, 3, 4]]
-    )
-    for column in means:
-        assert " | ".join(f"{mean:.2f}" for mean in means[column]) in text

@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT
 
 from redraft.kit.run import Run
-from redraft.results.criteria import EDITOR, EDITOR_25, Results
+from redraft.results.criteria import ALIGNMENT, EDITOR, EDITOR_25, FAILS, HOLDS, Results
 from redraft.results.ratings import PEOPLE
 from redraft.results.scorecard import (
     claims,
@@ -18,8 +18,6 @@ from redraft.results.scorecard import (
 
 YES, HALF, NO, UNTESTED = "reproduced", "same direction", "not reproduced", "not tested"
 LAPTOP = ROOT / "figures" / "laptop"
-CORPUS_NAMES = {"yelp": "Yelp", "billion": "news", "chitchat": "chat", "letters": "letters"}
-CORPUS_NAMES |= {"tatoeba.txt": "Tatoeba", "characters": "characters"}
 
 
 def copy_of_laptop(folder, corpus="chat", benchmark="none"):
@@ -191,12 +189,33 @@ def test_with_room_to_gain_and_a_deleter_a_claim_can_fail(home, task, bleu, gain
 
 
 @pytest.mark.parametrize(
-    "ours, offsets, expected", [(0.45, 0.3, YES), (0.44, 0.3, NO), (0.6, 0.55, NO)]
+    "ours, offsets, expected", [(0.45, 0.3, HOLDS), (0.44, 0.3, FAILS), (0.6, 0.55, FAILS)]
 )
 def test_the_relational_editor_must_beat_the_best_offsets(home, ours, offsets, expected):
     systems = ["editor-relational", "a offsets", "b offsets", "editor-fasttext"]
     table = {"system": systems, "cross_pair_accuracy": [ours, 0.1, offsets, 0], "cross_pair_n": 200}
     assert verdict_with(home, "relational", analogy_systems=table) == expected
+
+
+def test_a_lead_in_small_categories_alone_is_not_enough(home):
+    table = {
+        "system": ["editor-relational"] * 2 + ["offsets"] * 2,
+        "cross_pair_accuracy": [0.5, 0.9, 0.55, 0.1],
+        "cross_pair_n": [380, 20] * 2,
+    }
+    results = copy_of_laptop(home / "own")
+    pd.DataFrame(table).to_csv(results.folder / "analogy_systems.csv")
+    found = row(scorecard([c for c in claims() if c.section == "ours"], results, []), "relational")
+    assert (
+        found.verdict == FAILS and "52.0% ± 4.8 of the questions, and 70.0% ± 7.0" in found.remark
+    )
+
+
+@pytest.mark.parametrize("high, expected", [(0.999, HOLDS), (1.001, FAILS)])
+def test_the_alignment_editor_must_lead_every_rival_in_every_seed(home, high, expected):
+    table = {"model": ALIGNMENT, "ratio_to_nlm": [0.9, 0.9], "ratio_to_nlm_high": 0.91}
+    table |= {"ratio_to_gated": 0.98, "ratio_to_gated_high": [0.99, high]}
+    assert verdict_with(home, "alignment", guu_table1_seeds=table) == expected
 
 
 @pytest.mark.parametrize(
@@ -213,8 +232,8 @@ def test_the_adversarial_trial_needs_several_seeds(home, gains, expected):
         (EDITOR, "ratio_to_nlm_kn5_high", 0.999, YES),
         (EDITOR, "ratio_to_nlm_kn5_high", 1.001, NO),
         (EDITOR, "ratio_to_nlm_memorization_high", 1.001, NO),
-        (EDITOR, "ratio_to_nlm_nlm_high", 1.001, NO),
-        (EDITOR, "ratio_to_nlm_nlm_high", float("nan"), UNTESTED),
+        (EDITOR, "ratio_to_nlm_nlm_high", 1.001, YES),  # our own control only stands beside it
+        (EDITOR, "ratio_to_nlm_kn5_high", float("nan"), UNTESTED),
         ("NLM+KN5", "ratio_to_nlm_high", 1.001, NO),
         ("KN5", "ratio_to_nlm_low", 0.999, NO),
     ],
@@ -226,10 +245,14 @@ def test_every_step_of_the_order_must_hold(home, model, column, value, expected)
     assert verdict_with(home, "order", guu_table1=table.reset_index()) == expected
 
 
-def test_a_stored_claim_names_the_flags_that_made_its_table():
+def test_a_stored_claim_has_a_short_command_and_ours_reproduce_nothing():
     card = scorecard_of(Run("lesson"))
-    assert "analogies.vectors" in row(card, "relational").command
-    assert "analogies.vectors" not in row(card, "order").command
+    assert row(card, "relational").command == "redraft run --name analogies"
+    assert row(card, "wide margin").command == "redraft run 07 --name yelp --corpus FILE"
+    assert set(card.verdict[card.section == "ours"]) <= {HOLDS, FAILS}
+    assert (
+        not scorecard_of(Run("lesson"), committed=[]).remark.str.contains("did not measure").any()
+    )
 
 
 def test_people_can_find_neighbours_unlike(home):
@@ -243,7 +266,7 @@ def test_people_can_find_neighbours_unlike(home):
 def test_every_claim_is_seen_to_fail_and_has_one_plain_sentence():
     failing = {words for words, *_, expected in CHANGES if expected == NO}
     failing |= {"Adversarial", "shift task", "find neighbours", "relational"}
-    failing |= {"With forced", "order", "Caesar"}
+    failing |= {"With forced", "order", "Caesar", "alignment"}
     for each in scorecard_of(Run("lesson")).itertuples():
         assert each.verdict == NO or any(words in each.claim for words in failing), each.claim
         assert each.remark.endswith(".") and ". " not in each.remark and "nan" not in each.remark
@@ -300,17 +323,11 @@ def test_the_scorecard_credits_the_run_that_made_the_files(redraft, home):
     assert json.loads((home / "figures/mine/run.json").read_bytes())["profile"] == "laptop"
 
 
-def test_the_committed_scorecard_and_the_readme_are_current():
-    card, readme = scorecard_of(Run("lesson")), (ROOT / "README.md").read_text("utf-8")
+def test_the_committed_scorecard_is_current():
+    card = scorecard_of(Run("lesson"))
     stored = pd.read_csv(LAPTOP / "scorecard.csv")
     assert list(stored.verdict) == list(card.verdict)
     assert list(stored.ours) == pytest.approx(list(card.ours), nan_ok=True, rel=1e-4)
-    shown = [each for each in card.itertuples() if f"| {each.claim} |" in readme]
-    assert len(shown) >= 6
-    for each in shown:
-        corpus = CORPUS_NAMES[each.corpus.partition("-")[0]]
-        cells = each.claim, corpus, each.remark, each.verdict
-        assert f"| {' | '.join(cells)} |" in readme
 
 
 def test_a_runs_own_verdicts_stay_in_reach():

@@ -2,19 +2,16 @@
 
 import hashlib
 import http.server
-import json
 import threading
 import zipfile
 from functools import partial
 
-import pandas as pd
 import pytest
-from conftest import ROOT, invented_documents
+from conftest import invented_documents
 
 from redraft.errors import UserError
 from redraft.kit import downloads
 from redraft.kit.run import Run
-from redraft.results.scorecard import committed_results, gain_by_coverage
 
 ENGLISH = list(dict.fromkeys(invented_documents(60)))
 TEXTS = {
@@ -96,81 +93,3 @@ def test_it_has_its_own_recipe_unless_a_path_has_its_name(home):
     (home / "tatoeba").touch()
     assert Run(corpus="tatoeba").settings == plain.settings
     assert Run(corpus="tatoeba").source == home / "tatoeba"
-
-
-MANUAL = (ROOT / "docs" / "tatoeba.md").read_text("utf-8")
-EDITOR = "NeuralEditor(kappa=0)"
-
-
-def ratio(row, rival, digits=3):
-    """With its interval, as the manual writes it."""
-    mean, low, high = (row[f"ratio_to_{rival}{end}"] for end in ("", "_low", "_high"))
-    return f"{mean:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
-
-
-def table_of(folder, stem, units, seed):
-    """A committed table, once its run's record shows that size and seed."""
-    results = committed_results(folder)
-    settings = json.loads((results.folder / "run.json").read_bytes())["settings"]
-    assert (settings["model"]["hidden"], settings["seed"]) == (units, seed)
-    return results(stem).set_index("model")
-
-
-def wider(seed, stem):
-    return table_of(f"tatoeba/hidden512/seed{seed}", stem, 512, seed)
-
-
-def test_the_manual_has_the_committed_numbers():
-    results = committed_results("tatoeba")
-    for stem in ("guu_table1", "nearest_neighbor_lm"):
-        for row in results(stem).itertuples():
-            assert f"| {row.model} | {row.perplexity:.2f} | {row.ratio_to_nlm:.3f} " in MANUAL
-    plain = results("estimates_editor-plain").iloc[-1]
-    assert f"| {plain.model} | {plain.perplexity:.2f} | {plain.ratio_to_nlm:.3f} " in MANUAL
-    for row in committed_results("tatoeba/seed1")("steering").itertuples():
-        arrive = f"{row.editor_success:.2f} | {row.svae_success:.2f} | {row.both_arrive}"
-        assert f"| {row.target} | {arrive} | {row.lead:.2f} ± {row.standard_error:.2f} |" in MANUAL
-    for row in gain_by_coverage().itertuples():
-        assert f"| {row.coverage:.0%} | {row.ratio_to_nlm:.3f} |" in MANUAL
-
-
-def over_seeds(label, values):
-    """A row of the manual: each seed's value, then their mean and spread."""
-    values = pd.Series(values)
-    seeds = " | ".join(map("{:.2f}".format, values))
-    return f"| {label} | {seeds} | {values.mean():.2f} ± {values.std():.2f} |"
-
-
-def test_the_manual_has_the_three_seeds():
-    folders = ("tatoeba", "tatoeba/seed1", "tatoeba/seed2")
-    tables = [table_of(each, "guu_table1", 320, seed) for seed, each in enumerate(folders)]
-    networks = pd.concat([each.perplexity for each in tables], axis=1).filter(regex="^N", axis=0)
-    assert len(networks) == 6
-    for model, row in networks.iterrows():
-        assert over_seeds(model, row) in MANUAL
-    for rival in ("nlm", "nlm_kn5", "nlm_nlm"):
-        assert " | ".join(ratio(each.loc[EDITOR], rival, 4) for each in tables) in MANUAL
-
-
-def test_the_manual_has_the_three_seeds_of_the_wider_networks():
-    tables = [wider(0, "guu_table1"), wider(1, "editor_variants"), wider(2, "guu_table1")]
-    kappa25 = wider(1, "estimates_editor-kappa25").loc["editor-kappa25, importance"]
-    tables[1].loc["NeuralEditor(kappa=25)"] = kappa25
-    for model in ("NLM", "NLM+KN5", EDITOR, "NeuralEditor(kappa=25)"):
-        assert over_seeds(model, [each.perplexity[model] for each in tables]) in MANUAL
-    editors = [each.loc[EDITOR] for each in tables]
-    untuned = [each["perplexity_p0.1"] for each in editors]
-    assert over_seeds(f"{EDITOR} at p∅ = 0.1", untuned) in MANUAL
-    for rival in ("nlm", "nlm_kn5"):
-        assert " | ".join(ratio(each, rival) for each in editors) in MANUAL
-
-
-def test_the_manual_has_the_mixtures_of_two_seeds():
-    tables = {seed: wider(seed, "mixed_runs") for seed in (0, 2)}
-    assert " |  | ".join(ratio(each.loc[EDITOR], "nlm_nlm") for each in tables.values()) in MANUAL
-    for seed, table in tables.items():
-        assert f"and scores {table.perplexity['NLM+NLM']:.2f}." in MANUAL
-        other = table.loc[f"{EDITOR} of the other run"]
-        assert f"--set seed={2 - seed} " in other.other_run
-        ratios = f"{ratio(other, 'nlm_kn5')} | {ratio(other, 'nlm_nlm')}"
-        assert f"| Seed {seed} | Seed {2 - seed} | {other.perplexity:.2f} | {ratios} |" in MANUAL

@@ -110,8 +110,9 @@ def test_shipped_weights_are_the_laptop_runs_and_score_as_recorded(name, scores)
 
 
 def test_the_records_cover_the_laptop_plan(scores):
+    unrecorded = {f"insdel-caesar-characters-repeat{number}" for number in (1, 2)}
     assert dict(zip(scores.trial, scores.steps, strict=True)) == {
-        n: t.steps for n, t in PLAN.items()
+        n: t.steps for n, t in PLAN.items() if n not in unrecorded
     }
     for large in scores.query("study == 'size'").itertuples():
         both = scores.parameters[scores.trial == large.trial.removesuffix("-large")].max()

@@ -147,7 +147,7 @@ def test_scores_on_strings_are_those_of_the_models():
 
 
 def test_the_manuals_python_page_runs(redraft, home, monkeypatch):
-    page = (ROOT / "docs" / "python.md").read_text("utf-8")
+    page = (ROOT / "docs" / "using.md").read_text("utf-8")
     monkeypatch.chdir(home)
     assert redraft("train", "editor-kappa100", *FLAGS, *SHORT, "--name=reviews") == 0
     for command in re.findall(r"^redraft (export .*)", page, re.M):

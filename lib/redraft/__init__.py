@@ -17,7 +17,7 @@ __version__ = VERSION
 def load(name: str | Path, run: str | Run | None = None) -> Any:
     """A shipped model, one that a run has trained, or an exported file, for use on strings.
 
-    It is on the CPU. docs/python.md has the methods of each kind.
+    It is on the CPU. docs/using.md has the methods of each kind.
     """
     from redraft.kit import loading  # here, so that the package imports without torch
 

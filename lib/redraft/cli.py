@@ -105,7 +105,7 @@ def _open_run(
 @app.command()
 def run(
     notebooks: Annotated[
-        list[str] | None, typer.Argument(help="Numbers or names; all by default.")
+        list[str] | None, typer.Argument(help="By default all, or those that made a committed run.")
     ] = None,
     profile: Profile = None,
     corpus: CorpusPath = None,
@@ -120,16 +120,25 @@ def run(
     started = time.perf_counter()
     from redraft.kit.paths import course_file
     from redraft.results.plan import begin
+    from redraft.teaching import runner
     from redraft.teaching.notebooks import find_notebooks, say_if_outdated
-    from redraft.teaching.runner import run_notebooks, work_of
 
-    chosen = find_notebooks(notebooks or [], course_file("notebooks"))
+    record, chosen = (
+        runner.recorded(name),
+        find_notebooks(notebooks or [], course_file("notebooks")),
+    )
+    parameters = record.get("notebooks", {})
     say_if_outdated(course_file("notebooks"))
     changes = (overrides or []) + ([f"seeds={seeds}"] if seeds else [])
     this_run = _open_run(profile, corpus, changes, name, out, minutes, "lesson")
-    begin(this_run, work_of(chosen), dry_run, started)
+    if parameters and not notebooks:
+        chosen = [path for path in chosen if path.stem in parameters]
+        runner.require_files(this_run)
+        numbers = " ".join(path.stem[:2] for path in chosen)
+        print(f"{name} is made by notebooks {numbers}. {runner.how_it_was_made(record)}")
+    begin(this_run, runner.work_of(chosen, parameters), dry_run, started)
     if not dry_run:
-        run_notebooks(this_run, chosen)
+        runner.run_notebooks(this_run, chosen, parameters)
 
 
 @app.command()

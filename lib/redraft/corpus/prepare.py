@@ -1,4 +1,4 @@
-"""Turn documents into a prepared corpus folder. docs/corpus.md describes the format."""
+"""Turn documents into a prepared corpus folder. docs/development.md describes the format."""
 
 import hashlib
 import json

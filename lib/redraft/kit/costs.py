@@ -103,6 +103,8 @@ class Costs:
     def total(self, run: Setup, work: Work, finished: Collection[str] = ()) -> float:
         def seconds(entry: Entry) -> float:
             seeds = run.settings.seeds if work.scores and entry.scored_by else 1
+            if entry.scored_by == "pair":
+                seeds = min(seeds, run.settings.editor_seeds or seeds)
             if not (times := seeds - (entry.name in finished)):
                 return 0.0
             return times * (self.training(run, entry) + work.scores * self.scoring(run, entry))

@@ -1,4 +1,4 @@
-"""The other models on plain strings, as `redraft.load` gives them. docs/python.md shows each."""
+"""The other models on plain strings, as `redraft.load` gives them. docs/using.md shows each."""
 
 from typing import NamedTuple
 

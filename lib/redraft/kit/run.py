@@ -44,7 +44,7 @@ class Run(Setup):
     """Its first five arguments are the notebooks' parameters.
 
     A name alone brings back that run's flags. Flags that would spoil the results under a name get
-    another one. docs/runs.md has the rules.
+    another one. docs/using.md has the rules.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class Run(Setup):
         if not (corpus or Path(flags.corpus or "").exists()):
             raise UserError(
                 f"The run {name} needs its corpus, {flags.corpus}, which is not here. Add --corpus."
-                + " docs/yelp.md says how to prepare it." * (name in COMMITTED)
+                + " docs/corpora.md says how to prepare it." * (name in COMMITTED)
             )
         return flags
 

@@ -91,7 +91,7 @@ class Setup:
     def text(self) -> Path | None:
         """Where the corpus is, unless it is the default one."""
         if self.flags.profile == "paper" and not self.source:
-            raise UserError("The paper profile needs --corpus: see docs/corpus.md for the data.")
+            raise UserError("The paper profile needs --corpus: see docs/corpora.md for the data.")
         if self.flags.corpus == TATOEBA:
             return self.cache.entry("tatoeba", [], downloads.write_tatoeba) / "tatoeba.txt"
         return self.source

@@ -1,4 +1,4 @@
-"""An entry of the table of models, and its weights. docs/weights.md describes their files."""
+"""An entry of the table of models, and its weights. docs/development.md describes their files."""
 
 import sys
 from collections.abc import Hashable, Mapping

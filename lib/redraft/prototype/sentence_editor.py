@@ -1,4 +1,4 @@
-"""A trained editor on plain strings. docs/python.md shows each method."""
+"""A trained editor on plain strings. docs/using.md shows each method."""
 
 import math
 from collections.abc import Sequence

@@ -19,6 +19,7 @@ NOT_REPRODUCED, NOT_TESTED = "not reproduced", "not tested"
 EDITOR, EDITOR_25 = "NeuralEditor(kappa=0)", "NeuralEditor(kappa=25)"
 YELP, BILLION_WORD = "yelp", "billion"
 TOKENS = LETTERS, CHARACTERS = "letters", "characters"  # of the synthetic tasks
+HOLDS, FAILS = "holds", "does not hold"  # a model of ours reproduces nothing
 Z95 = 1.96
 FEWEST_RATINGS = 100
 # The numbers in the criteria.
@@ -100,15 +101,16 @@ class _Duel(NamedTuple):
 
     ratio: float
     spread: float
-    effect: float  # as a share of the paper's, in log perplexity
+    theirs: float  # the paper's ratio
     wins: bool  # beyond the interval
 
     def holds(self, effect: float = _SOME_EFFECT) -> bool:
-        return self.wins and self.effect >= effect
+        """With at least that share of the paper's effect, in log perplexity."""
+        return self.wins and np.log(self.ratio) / np.log(self.theirs) >= effect
 
     def said(self, rival: str) -> str:
-        effect = f", which is {self.effect:.0%} of the paper's effect" if self.ratio < 1 else ""
-        return f"The editor's perplexity is {_change(self.ratio)} than that of {rival}{effect}"
+        theirs = f", where the paper's is {_change(self.theirs)}"
+        return f"The editor's perplexity is {_change(self.ratio)} than that of {rival}{theirs}"
 
 
 def _change(ratio: float) -> str:
@@ -118,8 +120,7 @@ def _change(ratio: float) -> str:
 def _against(results: Results, rival: str, corpus: str = "Yelp") -> _Duel:
     row = results("editor_against_rivals").set_index(["sentences", "rival"]).loc["all", rival]
     theirs = paper_numbers("Table 1", corpus)
-    effect = np.log(row.ratio) / np.log(theirs[EDITOR] / theirs[rival])
-    return _Duel(row.ratio, (row.high - row.low) / 2, effect, row.high < 1)
+    return _Duel(row.ratio, (row.high - row.low) / 2, theirs[EDITOR] / theirs[rival], row.high < 1)
 
 
 def beats_nlm(at_most: float, corpus: str = "Yelp") -> _Judge:
@@ -136,7 +137,7 @@ def beats_nlm(at_most: float, corpus: str = "Yelp") -> _Judge:
 def beats_kn5_and_memorization(results: Results) -> Finding:
     both = duel, kn5 = _against(results, "NLM+Memorization"), _against(results, "KN5")
     judged = verdict(all(d.holds(_MOST_EFFECT) for d in both), all(d.holds() for d in both))
-    said = f"{duel.said('NLM + memorization')}, and {_change(kn5.ratio)} than that of KN5."
+    said = f"{duel.said('NLM + memorization')}; it is {_change(kn5.ratio)} than that of KN5."
     return Finding(duel.ratio, duel.spread, judged, said)
 
 
@@ -146,7 +147,7 @@ def beats_ensemble(results: Results) -> Finding:
     return Finding(duel.ratio, duel.spread, verdict(duel.wins), duel.said("NLM + KN5") + ".")
 
 
-@_criterion("editor < NLM + KN5 < NLM < KN5, and editor < both controls, beyond the intervals")
+@_criterion("editor < NLM + KN5 < NLM < KN5, and editor < memorization, beyond the intervals")
 def keeps_the_order(results: Results) -> Finding:
     table = results("guu_table1").set_index("model")
     editor = table.loc[EDITOR]
@@ -156,15 +157,16 @@ def keeps_the_order(results: Results) -> Finding:
         "NLM + KN5 against the NLM": table.ratio_to_nlm_high["NLM+KN5"],
         "the NLM against KN5": 1 / table.ratio_to_nlm_low["KN5"],
         "the editor against NLM + memorization": editor.ratio_to_nlm_memorization_high,
-        "the editor against NLM + NLM": editor.get("ratio_to_nlm_nlm_high", np.nan),
     }
     failed = " or for ".join(step for step, high in steps.items() if high >= 1)
     missing = " or ".join(step for step, high in steps.items() if np.isnan(high))
-    rivals = table.perplexity.filter(regex="^(KN5|NLM)[^,]*$")
+    rivals = table.perplexity.filter(regex="^(KN5|NLM)[^,]*$").drop("NLM+NLM", errors="ignore")
+    control = editor.perplexity / table.perplexity.get("NLM+NLM", np.nan)
     ratio = editor.perplexity / rivals.min()
     said = (
         f"The editor's perplexity is {_change(ratio)} than that of its best rival, "
         + rivals.idxmin().replace("+", " + ")
+        + f", and {_change(control)} than that of our NLM + NLM" * bool(control > 0)
         + f"; no lead beyond the interval is seen for {failed}" * bool(failed)
         + f"; the run did not measure {missing}" * bool(missing)
     )
@@ -267,19 +269,31 @@ def steering_beats_svae(results: Results) -> Finding:
     return Finding(least.lead, Z95 * least.standard_error, verdict(clear.all()), said)
 
 
-def _mean_accuracies(table: pd.DataFrame, by: str, prefix: str) -> tuple[pd.Series, pd.Series]:
-    """Over the categories that have enough questions; and half of each mean's 95% interval."""
+def _accuracies(table: pd.DataFrame, by: str, prefix: str) -> pd.DataFrame:
+    """The `mean` over the categories that have enough questions, and the `share` of all those.
+
+    Each has half of its 95% interval beside it, which takes the questions as independent.
+    """
     rows = table.dropna(subset=f"{prefix}accuracy")
-    p = rows[f"{prefix}accuracy"]
-    variances = (p * (1 - p) / rows[f"{prefix}n"]).groupby(rows[by])
-    return p.groupby(rows[by]).mean(), Z95 * np.sqrt(variances.sum()) / variances.size()
+    p, n, groups = rows[f"{prefix}accuracy"], rows[f"{prefix}n"], rows[by]
+    found = pd.DataFrame({"mean": p.groupby(groups).mean(), "n": n.groupby(groups).sum()})
+    found["share"] = (p * n).groupby(groups).sum() / found.n
+    variances = (p * (1 - p) / n).groupby(groups)
+    found["mean_spread"] = Z95 * np.sqrt(variances.sum()) / variances.size()
+    found["share_spread"] = Z95 * np.sqrt((p * (1 - p) * n).groupby(groups).sum()) / found.n
+    return found
+
+
+def _solved(row: pd.Series) -> str:
+    share, mean = (f"{row[k]:.1%} ± {100 * row[f'{k}_spread']:.1f}" for k in ("share", "mean"))
+    return f"{share} of the questions, and {mean} as a mean over categories"
 
 
 def solves_analogies(prefix: str) -> _Judge:
-    @_criterion(f"at least {_ACCURACY:.0%} solved, and {_TIMES_SAMPLING} times sampling")
+    @_criterion(f"a mean of at least {_ACCURACY:.0%}, and {_TIMES_SAMPLING} times sampling")
     def judge(results: Results) -> Finding:
-        table = results("guu_table6")
-        means, spreads = _mean_accuracies(table, "method", prefix)
+        found = _accuracies(results("guu_table6"), "method", prefix)
+        means, spreads = found["mean"], found.mean_spread
         if "edit top-10" not in means:
             return Finding(np.nan, np.nan, NOT_TESTED, "No category has enough questions.")
         top, sampling = means["edit top-10"], means["sampling top-10"]
@@ -289,7 +303,7 @@ def solves_analogies(prefix: str) -> _Judge:
         )
         met = top >= max(_ACCURACY, _TIMES_SAMPLING * sampling)
         said = (
-            f"Edit vectors solve {top:.0%} of the questions, where random ones solve "
+            f"Edit vectors solve {_solved(found.loc['edit top-10'])}; the mean for random ones is "
             f"{sampling:.0%} for us and {floor:.0%} in the paper."
         )
         judged = verdict(met, apart and top - floor >= _SOME_EFFECT * (best - floor))
@@ -298,19 +312,37 @@ def solves_analogies(prefix: str) -> _Judge:
     return judge
 
 
-@_criterion(f"at least {_ACCURACY:.0%} solved, and more than word offsets, beyond the interval")
+@_criterion(f"a mean of {_ACCURACY:.0%}, and ahead by both measures, beyond the intervals")
 def relations_carry_over(results: Results) -> Finding:
-    means, spreads = _mean_accuracies(results("analogy_systems"), "system", "cross_pair_")
-    if means.empty:
+    found = _accuracies(results("analogy_systems"), "system", "cross_pair_")
+    if found.empty:
         return Finding(np.nan, np.nan, NOT_TESTED, "No category has enough questions.")
-    ours, rival = "editor-relational", means.filter(like="offsets").idxmax()
-    apart = means[ours] - means[rival] > np.hypot(spreads[ours], spreads[rival])
-    said = (
-        f"It solves {means[ours]:.0%} of the questions across pairs, where word offsets solve "
-        f"{means[rival]:.0%} and the paper's editor, on frozen FastText vectors, "
-        f"{means['editor-fasttext']:.0%}."
+    ours, rival = found.loc["editor-relational"], found["mean"].filter(like="offsets").idxmax()
+    apart = all(
+        ours[k] - found[k][rival] > np.hypot(ours[f"{k}_spread"], found[f"{k}_spread"][rival])
+        for k in ("mean", "share")
     )
-    return Finding(means[ours], spreads[ours], verdict(apart and means[ours] >= _ACCURACY), said)
+    said = (
+        f"Across pairs it solves {_solved(ours)}; word offsets solve {_solved(found.loc[rival])}."
+    )
+    judged = HOLDS if apart and ours["mean"] >= _ACCURACY else FAILS
+    return Finding(ours["mean"], ours.mean_spread, judged, said)
+
+
+@_criterion("ahead of each, beyond the interval, in every seed")
+def alignment_beats_rivals(results: Results) -> Finding:
+    has_seeds = (results.folder / "guu_table1_seeds.csv").exists()
+    rows = results("guu_table1_seeds" if has_seeds else "guu_table1").query("model == @ALIGNMENT")
+    if rows.empty:
+        return Finding(np.nan, np.nan, NOT_TESTED, "These results have no alignment editor.")
+    ratios = rows.filter(regex="^ratio_to_.*(?<!_low)(?<!_high)$").mean()
+    said = (
+        f"Its perplexity is {_change(ratios.ratio_to_nlm)} than the NLM's, and "
+        f"{_change(ratios.max())} than its best rival's, over {len(rows)} seed"
+    )
+    ahead = rows.filter(regex="^ratio_to_.*_high$").max(axis=None) < 1
+    ratio, judged = rows.ratio_to_nlm, HOLDS if ahead else FAILS
+    return Finding(ratio.mean(), ratio.std(), judged, said + ("s." if len(rows) > 1 else "."))
 
 
 def _by_people(results: Results, study: str, value: float, met: bool) -> Finding:

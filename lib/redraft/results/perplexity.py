@@ -1,6 +1,6 @@
 """Table 1 and the tables around it: each model's log-probabilities, and their mixtures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -44,6 +44,7 @@ def _row(entry: Entry) -> Row:
     return Row("nlm", f"{entry.name}/importance", "sentence") if is_editor else Row(entry.name)
 
 
+_EDITOR = _row(models.ENTRIES["editor-kappa0"])
 GATED = Row("editor-alignment/gated")  # the model that writes that editor's new words
 TABLE1 = {
     "KN5": Row("kn5"),
@@ -147,6 +148,8 @@ def perplexity_table(valid: Scores, test: Scores, rows: dict[str, Row], draws: i
         comparisons["ratio_to_nlm_nlm"] = tuned(valid, test, TABLE1["NLM+NLM"])[1], slice(None)
     if GATED.base in test.by_token:
         comparisons["ratio_to_gated"] = test.of(GATED.base), slice(None)
+    if GATED.base in test.by_token and _EDITOR.other in test.by_sentence:
+        comparisons["ratio_to_editor"] = tuned(valid, test, _EDITOR)[1], slice(None)
     records = []
     for label, row in rows.items():
         weight, log_probs = tuned(valid, test, row)
@@ -167,14 +170,26 @@ def perplexity_table(valid: Scores, test: Scores, rows: dict[str, Row], draws: i
     return pd.DataFrame(records)
 
 
-def scores(run: Setup, split: str, names: Iterable[str] | None = None) -> Scores:
-    """On `valid` or `test`: those of memorization, and of the named models or all of Table 1's."""
+def scores(
+    run: Setup, split: str, names: Iterable[str] | None = None, partner: int | None = None
+) -> Scores:
+    """On `valid` or `test`: those of memorization, and of the named models or all of Table 1's.
+
+    A run with several seeds and no control mixes its NLM with that of the seed `partner`, which
+    by default is the next.
+    """
+    pairs_seeds = run.settings.seeds > 1 and not run.settings.nlm_control.steps
+    if names is None:
+        names = ["kn5", *models.group(run, "all").names, *["nlm-control"] * pairs_seeds]
     held_out, prototypes = run.held_out[split], run.corpus.prototypes
     memorized = memorization.log_probs(prototypes, held_out.sentences)
     by_token, by_sentence = {}, {"memorization": memorized}
-    for name in ["kn5", *models.group(run, "all").names] if names is None else names:
+    for name in names:
         if name == "kn5":  # which is counted, and not trained
             by_token[name] = scoring.kn5_scores(run, split)
+        elif name == "nlm-control" and pairs_seeds:
+            other = run.changed(f"seed={run.settings.seed + 1 if partner is None else partner}")
+            by_token[name] = scoring.token_scores(other, "nlm", split)
         elif models.ENTRIES[name].scored_by == "pair":
             pairs = scoring.pair_scores(run, name, split)
             found = estimate(pairs, run.neighbors(split), prototypes)
@@ -189,11 +204,11 @@ def scores(run: Setup, split: str, names: Iterable[str] | None = None) -> Scores
     return Scores(token_counts, held_out.documents, seen, by_token, by_sentence)
 
 
-def compare(run: Setup, rows: dict[str, Row]) -> pd.DataFrame:
+def compare(run: Setup, rows: dict[str, Row], partner: int | None = None) -> pd.DataFrame:
     """A table of models and mixtures, tuned on validation and measured on test."""
     parts = [part for row in rows.values() for part in (row.base, row.other) if part]
     names = sorted({"nlm", *(part.partition("/")[0] for part in parts)} - {"memorization"})
-    valid, test = (scores(run, split, names) for split in SPLITS)
+    valid, test = (scores(run, split, names, partner) for split in SPLITS)
     table = perplexity_table(valid, test, rows, run.settings.evaluation.bootstrap)
     return table.assign(note=UNDERTRAINED) if scoring.is_undertrained(run) else table
 
@@ -204,22 +219,28 @@ def estimate_rows(label: str, name: str) -> dict[str, Row]:
     return {f"{label}, {kind}": Row("nlm", f"{name}/{kind}", "sentence") for kind in kinds}
 
 
+def _each_seed(run: Run) -> Iterator[pd.DataFrame]:
+    first, count = run.settings.seed, run.settings.seeds
+    for number in range(count):
+        absent = {"NLM+NLM"} if count == 1 and not run.settings.nlm_control.steps else set()
+        if number >= (run.settings.editor_seeds or count):
+            absent |= editor_rows().keys()
+        rows = {label: row for label, row in table1_rows().items() if label not in absent}
+        own = run.changed(f"seed={first + number}") if number else run
+        yield compare(own, rows, partner=first + (number + 1) % count).assign(seed=first + number)
+
+
 def write_table1(run: Run) -> pd.DataFrame:
     """Table 1 for the run's seed. With several seeds, their mean and spread stand beside it."""
-    first, count = run.settings.seed, run.settings.seeds
-    others = [run.changed(f"seed={seed}") for seed in range(first + 1, first + count)]
-    rows = {
-        k: row
-        for k, row in table1_rows().items()
-        if k != "NLM+NLM" or run.settings.nlm_control.steps
-    }
-    tables = [compare(each, rows) for each in (run, *others)]
-    table = tables[0].set_index("model")
+    tables = list(_each_seed(run))
+    if len(tables) > 1:
+        save_table(run, "guu_table1_seeds", pd.concat(tables).set_index("seed").reset_index())
+    table = tables[0].drop(columns="seed").set_index("model")
     table.insert(1, "paper", paper_values(PAPER_NUMBERS, "Table 1"))
     table["paper_billion_word"] = paper_values(PAPER_NUMBERS, "Table 1", "BillionWord")
     across_seeds = pd.concat(tables).groupby("model").perplexity
     table["perplexity_mean"], table["perplexity_std"] = across_seeds.mean(), across_seeds.std()
-    table["seeds"] = count
+    table["seeds"] = across_seeds.size()
     table["max_sentence_tokens"] = run.corpus.manifest["max_sentence_tokens"]
     table["perplexity_p0.1"] = table["perplexity_p0.1"][list(editor_rows())]
     for label, name in editor_rows().items():

@@ -1,4 +1,4 @@
-"""Blinded rating sheets for people, and what they say. docs/ratings.md describes the format."""
+"""Blinded rating sheets for people, and what they say. docs/development.md describes the format."""
 
 import hashlib
 import re
@@ -215,3 +215,15 @@ def collect_ratings(run: Run, study: str, items: pd.DataFrame) -> pd.DataFrame:
     save_table(run, f"agreement_{study}", table.assign(of_this_run=current))
     print(table.to_string(index=False, float_format="{:.2f}".format))
     return found
+
+
+def step_shares(steps: pd.DataFrame, answers: Sequence[str], source: str) -> pd.DataFrame:
+    """Each system's steps by category. `answers` name the ratings 1, 2 and so on."""
+    is_same = steps["first"] == steps["second"]
+    named = np.where(is_same, "identical", np.take(answers, steps.rating - 1))
+    rows = [
+        (system, category, np.mean(named[steps.system == system] == category), count, source)
+        for system, count in steps.system.value_counts(sort=False).items()
+        for category in ["identical", *reversed(answers)]
+    ]
+    return pd.DataFrame(rows, columns=["system", "category", "share", "n", "source"])

@@ -35,6 +35,8 @@ def save_table(run: Run, stem: str, table: pd.DataFrame) -> None:
     path = run.figures / f"{stem}.csv"
     if not (run.settings.reference_weights and _holds_already(path, table)):
         write_csv(path, table)
+    elif stem in description(run.figures).get("tables", {}).get(str(run.flags), ()):
+        return  # the record of how it was made still holds
     _record_table(run, stem)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from redraft.corpus.prepare import DEFAULT_CORPUS
-from redraft.kit.flags import Flags
-from redraft.kit.paths import course_file
+from redraft.kit.flags import TATOEBA, Flags
+from redraft.kit.paths import COMMITTED, course_file
 from redraft.kit.run import Run
 from redraft.results import criteria
 from redraft.results.criteria import (
@@ -42,8 +42,9 @@ class Claim(NamedTuple):
     corpus: str = YELP
     study: str = ""  # whose ratings it needs
     stricter: bool = False  # its criterion was made so after the first results
-    stored: str = ""  # for a model of ours: the committed run that has it,
+    stored: str = ""  # the committed run that it is judged on,
     evaluated: str = ""  # and what `redraft evaluate` calls it
+    section: str = "paper"  # or "ours", for a model that is in neither
 
 
 def claims() -> list[Claim]:
@@ -61,13 +62,13 @@ def claims() -> list[Claim]:
     ratio, accuracy, unstated = "ratio of perplexities", "mean top-10 accuracy", np.nan
     # fmt: off
     return [
-        claim("Most test sentences have a neighbour", "share",
+        claim("Most test sentences have a neighbour", "share of the test sentences",
               paper_numbers("Section 2")["coverage"], "02", criteria.coverage),
         claim("The editor beats the NLM by a wide margin", ratio, yelp[EDITOR] / yelp["NLM"],
               "07", criteria.beats_nlm(0.76)),
         claim("The editor beats the NLM on One Billion Word", ratio, news[EDITOR] / news["NLM"],
               "07", criteria.beats_nlm(0.92, "BillionWord"), corpus=BILLION_WORD),
-        claim("The editor beats KN5, and NLM + memorization", "ratio to the latter",
+        claim("The editor beats KN5, and NLM + memorization", "ratio to NLM + memorization",
               yelp[EDITOR] / yelp["NLM+Memorization"],
               "07", criteria.beats_kn5_and_memorization, stricter=True),
         claim("The editor beats NLM + KN5", ratio, yelp[EDITOR] / yelp["NLM+KN5"],
@@ -90,8 +91,6 @@ def claims() -> list[Claim]:
         claim("Edit vectors solve analogies", accuracy, top10, "10", criteria.solves_analogies("")),
         claim("They do so across pairs of words too", accuracy, top10,
               "10", criteria.solves_analogies("cross_pair_")),
-        claim("Our relational editor does so", accuracy, top10,
-              "10", criteria.relations_carry_over, stored="tatoeba", evaluated="analogies"),
         claim("People find neighbours equivalent", "share rated roughly equivalent or better",
               paper_numbers("Section 3.1")["pairs rated roughly equivalent"],
               "09", criteria.neighbors_are_equivalent, study="neighbors"),
@@ -108,6 +107,11 @@ def claims() -> list[Claim]:
               "12", criteria.adversarial_does_not_help, corpus=CHARACTERS, stricter=True),
         claim("Decoding takes about log₂ n steps", "mean steps minus ⌊log₂ n⌋", unstated,
               "11", criteria.logarithmic_steps, corpus=LETTERS),
+        claim("Our alignment editor beats every rival", "ratio to the NLM", unstated, "07",
+              criteria.alignment_beats_rivals, stored="tatoeba", evaluated="all", section="ours"),
+        claim("Our relational editor beats word offsets", accuracy, unstated, "10",
+              criteria.relations_carry_over, stored="analogies", evaluated="analogies",
+              section="ours"),
     ]
     # fmt: on
 
@@ -128,7 +132,7 @@ def scorecard(claims: Sequence[Claim], own: Results, others: Sequence[Results]) 
             sources = [each for each in (own, *others) if each.folder.name == claim.stored] + [own]
         rows.append(claim._asdict() | {"corpus": None} | _judged(claim, sources))
     columns = ["claim", "measure", "paper", "ours", "spread", "criterion", "verdict", "remark"]
-    columns += ["corpus", "profile", "notebook", "command", "stricter", "files"]
+    columns += ["corpus", "profile", "notebook", "command", "stricter", "files", "section"]
     return pd.DataFrame(rows).reindex(columns=columns)
 
 
@@ -151,6 +155,8 @@ def _judged(claim: Claim, sources: Sequence[Results]) -> dict[str, object]:
         corpus = claim.corpus if claim.corpus in TOKENS else results.corpus
         work = f"evaluate {claim.evaluated}" if claim.evaluated else f"run {claim.notebook}"
         command = f"redraft {work} {_runnable(results.flags_of(next(iter(watched.read))))}"
+        if results.folder.name in COMMITTED:
+            command = command_for(results, "" if claim.stored else claim.notebook)
         if claim.corpus not in TOKENS and results.is_undertrained():
             finding = Finding(np.nan, np.nan, NOT_TESTED, f"The run is {UNDERTRAINED}.")
         return finding._asdict() | {
@@ -161,6 +167,13 @@ def _judged(claim: Claim, sources: Sequence[Results]) -> dict[str, object]:
         }
     said = "Nobody has rated these." if claim.study else "There are no such results."
     return {"verdict": NOT_TESTED, "remark": said}
+
+
+def command_for(results: Results, notebook: str = "") -> str:
+    """The short command that makes a run's results again, or one notebook's."""
+    needs_corpus = Flags.parse(results.flags).corpus not in (None, TATOEBA)
+    words = ["redraft run", notebook, "--name", results.folder.name, "--corpus FILE" * needs_corpus]
+    return " ".join(filter(None, words))
 
 
 def _runnable(flags: str) -> str:

@@ -137,9 +137,10 @@ def editor() -> Figure:
     softmax = sheet.box(9.75, 3.5, "softmax", GREY, 1.0)
     sheet.chain(context, softmax, sheet.box(9.75, 4.3, "cold"))
     sheet.arrow(steps[-1], softmax)
+    sheet.arrow(steps[-1], context, ORANGE)
     sheet.note(2.8, 0.55, "the encoder reads the prototype, in both directions")
     sheet.note(1.45, 3.5, "attention: $h_4$ chooses how\nmuch of each state to take")
-    sheet.note(7.65, 2.6, "the decoder reads what it has written")
+    sheet.note(5.55, 1.5, "the decoder\nreads what it\nhas written")
     return sheet.figure
 
 

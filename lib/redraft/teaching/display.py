@@ -1,6 +1,7 @@
 """Ways to show things in a notebook that read well and do not change from run to run."""
 
 import inspect
+import re
 import textwrap
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -8,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from IPython.display import Markdown, display
 
-from redraft.results.figures.changes import as_text, in_html
+from redraft.errors import UserError
+from redraft.results.figures.changes import as_text, for_page, in_html
 from redraft.results.tables import greek, heading_of, in_words
 
 if TYPE_CHECKING:
     from redraft.insdel.translator import Trace
+    from redraft.prototype.sentence_editor import SentenceEditor
 
 
 def show_source(*objects: Any) -> None:
@@ -61,3 +64,19 @@ def readable(table: pd.DataFrame, digits: int = 2, **by_column: int) -> pd.DataF
     shown = in_words(table.reset_index(drop=True), list(table), places).set_axis(table.index)
     shown = shown.rename(index=lambda label: greek(label) if isinstance(label, str) else label)
     return shown.rename_axis([name and heading_of(name) for name in table.index.names])
+
+
+def spaced_letters(text: object, parameter: str, fewest: int = 3, most: int = 24) -> str:
+    """What a reader typed into a notebook's first cell, as symbols of the letter tasks."""
+    if not (isinstance(text, str) and re.fullmatch(f"[a-z]{{{fewest},{most}}}", text)):
+        wanted = f"{fewest} to {most} lower-case letters from a to z, in quotes and with no spaces"
+        raise UserError(f"{parameter} must be {wanted}. It is {text!r}.")
+    return " ".join(text)
+
+
+def show_answers(
+    editor: "SentenceEditor", sentence: str, edits: list[str], insert: Iterable[str] = ()
+) -> None:
+    """As `show_edits`, with the capitals and spacing that the reader typed."""
+    page = "<br>\n".join(for_page(editor.as_typed(sentence, each, [*insert])) for each in edits)
+    display({"text/html": f"<div>{page}</div>", "text/plain": "\n".join(edits)}, raw=True)

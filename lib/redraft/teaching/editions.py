@@ -1,6 +1,7 @@
 """Copies of the course: for a user with no checkout, and for students."""
 
 import json
+import re
 from pathlib import Path
 
 from redraft.errors import UserError
@@ -22,6 +23,7 @@ COURSE_FILES = (
     ),
     *(f"figures/{run}/*.*" for run in COMMITTED[1:]),
 )
+_SOURCE = re.compile(rb"\]\((?:\.\./)?lib/redraft/([\w/]+\.py)\)")
 # runs/ holds a user's own text. Its own file serves where the folder has a .gitignore already.
 _IGNORED = {
     Path(".gitignore"): b"runs/\npages/\n.ipynb_checkpoints/\n__pycache__/\n",
@@ -40,6 +42,9 @@ def init(folder: Path, student: bool) -> tuple[list[Path], list[Path]]:
             notebook = without_solutions(json.loads(content), source.name)
             content = (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
         contents[source.relative_to(SHIPPED_COURSE)] = content
+    # The library's files that a page links to, to be read. The installed ones are what runs.
+    for name in {name.decode() for each in contents.values() for name in _SOURCE.findall(each)}:
+        contents[Path("lib/redraft", name)] = (Path(__file__).parents[1] / name).read_bytes()
     written, kept = [], []
     for copy, content in ((folder / name, content) for name, content in contents.items()):
         if not copy.exists():

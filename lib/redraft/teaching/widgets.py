@@ -96,7 +96,7 @@ def smoothing_widget(nlm: np.ndarray, editor: np.ndarray, tokens: int) -> Any:
 
     def draw(axis: Axes, p_null: float) -> None:
         gain = mix(nlm, editor, p_null) - nlm
-        axis.hist(gain.clip(-5, 10), bins=60, range=(-5, 10), log=True)
+        axis.hist(gain, bins=80, range=(-5, max(10, (editor - nlm).max())), log=True)
         axis.axvline(0, color=GREY, ls=":")
         axis.set(xlabel="a sentence's gain over the NLM (nats)", ylabel="sentences")
         axis.set_title(f"perplexity ÷ the NLM's: {np.exp(-gain.sum() / tokens):.3f}")

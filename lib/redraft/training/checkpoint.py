@@ -1,4 +1,4 @@
-"""Tensors and a JSON record in one safetensors file. docs/weights.md describes the format."""
+"""Tensors and a JSON record in one safetensors file. docs/development.md describes the format."""
 
 import json
 import zlib

@@ -6,7 +6,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -46,33 +45,29 @@ def figure3(sentences: pd.DataFrame) -> Figure:
     """Columns: tokens, neighbors, nearest, and a sentence's log-probability under each model."""
     others = [c for c in sentences if c in model_colors() and c not in (EDITOR, "KN5", "NLM")]
     shown = [EDITOR, "KN5", *others]
-    size = (1.5 + 5 * len(shown), 5.2)
-    figure, axes = plt.subplots(1, len(shown), figsize=size, sharex=True, sharey=True)
+    size = (1.5 + 5 * len(shown), 7.6)
+    shared: dict[str, Any] = {"sharex": True, "sharey": "row", "height_ratios": (3, 2)}
+    figure, (axes, below) = plt.subplots(2, len(shown), figsize=size, **shared)
     loss = -sentences[["NLM", *shown]].div(sentences.tokens, axis=0)
     alone = sentences.neighbors == 0
     near = sentences[~alone].sort_values("nearest", ascending=False)
-    for axis, model in zip(axes, shown, strict=True):
-        axis.scatter(
-            loss.NLM[alone], loss[model][alone], s=3, color="#BBBBBB", label="no neighbour"
-        )
-        points = axis.scatter(
-            *loss.loc[near.index, ["NLM", model]].to_numpy().T,
-            s=4 + 2 * np.sqrt(near.neighbors),
-            c=near.nearest,
-            cmap="viridis",
-            vmin=0,
-            alpha=0.6,
-            linewidths=0,
-        )
+    for axis, under, model in zip(axes, below, shown, strict=True):
+        for panel, y in ((axis, loss[model]), (under, sentences[model] - sentences.NLM)):
+            panel.scatter(loss.NLM[alone], y[alone], s=3, color="#BBBBBB", label="no neighbour")
+            dots = loss.NLM[near.index], y[near.index], 4 + 2 * np.sqrt(near.neighbors)
+            points = panel.scatter(*dots, near.nearest, cmap="viridis", vmin=0, alpha=0.6, lw=0)
         axis.axline((0, 0), slope=1, color=BLACK, lw=1)
         axis.text(0.97, 0.04, "better than the NLM", transform=axis.transAxes, ha="right")
-        axis.set(xlabel="NLM loss (nats per token)", ylabel="loss (nats per token)", title=model)
-        axis.set(xlim=(0, loss.to_numpy().max()), ylim=(0, loss.to_numpy().max()))
+        axis.set(xlim=(0, loss.to_numpy().max()), ylim=(0, loss.to_numpy().max()), title=model)
+        under.axhline(0, color=BLACK, lw=1)
+        under.set_xlabel("NLM loss (nats per token)")
+    axes[0].set_ylabel("loss (nats per token)")
+    below[0].set_ylabel("gain (nats per sentence)")
     for count in (1, 30, 300):
         label = f"{count} neighbour{'s' * (count > 1)}"
         axes[0].scatter([], [], s=4 + 2 * np.sqrt(count), color=BLUE, label=label)
     axes[0].legend(loc="upper left")
-    figure.colorbar(points, ax=axes, label="Jaccard distance to the nearest prototype")
+    figure.colorbar(points, ax=figure.axes, label="Jaccard distance to the nearest prototype")
     return figure
 
 
@@ -90,28 +85,13 @@ def figure4(sweep: pd.DataFrame) -> Figure:
             axes[0].plot(rows.temperature, rows.entropy, marker=marker, color=color)
         for axis, scale in zip(axes[1:], scales, strict=True):
             axis.plot(rows.entropy, rows[scale], marker=marker, color=color, label=system)
-            axis.set(ylabel=unit, title=scale.capitalize())
+            axis.set(xlabel="unigram entropy (nats)", ylabel=unit, title=scale.capitalize())
             coldest = rows[rows.temperature == rows.temperature.min()]
             axis.plot(coldest.entropy, coldest[scale], marker, color=color, mfc="white", ms=9)
-    for axis in axes[1:]:
-        _spread_out_the_top(axis, sweep.entropy)
     axes[0].set(xlabel="temperature", ylabel="unigram entropy (nats)", title="Diversity")
     figure.suptitle(f"Quality against diversity ({sweep.source.iloc[0]}; hollow: the coldest)")
     figure.legend(*axes[1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
-
-
-def _spread_out_the_top(axis: Axes, entropy: pd.Series) -> None:
-    """All but the cold NLM lie within a few tenths of a nat of the highest entropy."""
-    top = entropy.max() + 0.15
-
-    def stretch(x: Any) -> Any:
-        return -np.log(np.maximum(top - x, 1e-3))
-
-    axis.set_xscale("function", functions=(stretch, lambda y: top - np.exp(-y)))
-    ticks = [round(top - gap, 1) for gap in (3, 1.5, 0.8, 0.4, 0.2)]
-    axis.set_xticks(ticks, [f"{tick:.1f}" for tick in ticks])
-    axis.set(xlim=(entropy.min() - 0.4, top - 0.12), xlabel="unigram entropy (nats; stretched)")
 
 
 def figure5(shares: pd.DataFrame) -> Figure:

@@ -122,14 +122,15 @@ def gain_by_coverage(points: pd.DataFrame) -> Figure:
 
 
 def two_editors(contest: pd.DataFrame) -> Figure:
-    """Columns: model, exact_match, sequential_steps, ms_alone."""
-    figure, axes = plt.subplots(1, 3, figsize=(13, 3.8), sharey=True)
+    """Columns: model, exact_match, sequential_steps, and perhaps ms_alone."""
     colors = [BLUE if m == "reviser" else SKY if "editor" in m else GREY for m in contest.model]
     panels = {
         "exact_match": "exact match",
         "sequential_steps": "sequential steps",
         "ms_alone": "ms for one sentence alone",
     }
+    panels = {column: label for column, label in panels.items() if column in contest}
+    figure, axes = plt.subplots(1, len(panels), figsize=(4 + 3 * len(panels), 3.8), sharey=True)
     for axis, (column, label) in zip(axes, panels.items(), strict=True):
         axis.barh(contest.model, contest[column], color=colors)
         axis.set_xlabel(label)

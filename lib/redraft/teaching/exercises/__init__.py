@@ -10,6 +10,7 @@ from torch import nn
 
 from redraft.errors import UserError
 from redraft.teaching.exercises.cases import CASES
+from redraft.teaching.exercises.parts import PARTS
 from redraft.teaching.exercises.tensors import random_cases
 
 CASES.update(random_cases())
@@ -20,6 +21,15 @@ RIGHT, NOT_TRIED = "Right on every case.", "Not attempted yet."
 def check(answer: Callable[..., Any]) -> None:
     """Try a function on its exercise's cases and say how it did. This never raises."""
     print(verdict(answer))
+
+
+def use(answer: Callable[..., Any]) -> Callable[..., Any]:
+    """Check a part of a model. Returns the function that later cells are to use."""
+    if (said := verdict(answer)) == RIGHT or answer.__name__ not in PARTS:
+        print(said, "Later cells use your function.")
+        return answer
+    print(said, "Until it is right, later cells use the library's.", sep="\n")
+    return PARTS[answer.__name__]
 
 
 def verdict(answer: Callable[..., Any]) -> str:
@@ -33,8 +43,8 @@ def verdict(answer: Callable[..., Any]) -> str:
             return NOT_TRIED
         except Exception as error:
             return f"{call} raised {type(error).__name__}: {error}"
-        if not _same(got, expected):
-            return f"{call} gave {_shown(got)}, and should give {_shown(expected)}. {hint}"
+        if difference := _difference(got, expected):
+            return f"{call} {difference}. {hint}"
     return RIGHT
 
 
@@ -55,7 +65,7 @@ def copy_weights(own: nn.Module, into: nn.Module) -> None:
 
 def _shown(value: Any) -> str:
     if isinstance(value, torch.Tensor) and value.numel() > _LONGEST_SHOWN:
-        return f"<shape {[*value.shape]}, from {_shown(value.flatten()[:3])[1:-1]}>"
+        return f"<shape {[*value.shape]}>"
     if isinstance(value, list | tuple):
         return ("[{}]" if isinstance(value, list) else "({})").format(", ".join(map(_shown, value)))
     if hasattr(value, "tolist"):
@@ -69,9 +79,17 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _same(got: Any, expected: Any) -> bool:
+def _difference(got: Any, expected: Any) -> str:
+    """Nothing if they agree. Of a long answer, only the first place that differs is shown."""
+    whole = f"gave {_shown(got)}, and should give {_shown(expected)}"
     try:
-        numbers = np.asarray(_plain(got), dtype=float), np.asarray(_plain(expected), dtype=float)
+        ours, right = (np.asarray(_plain(each), dtype=float) for each in (got, expected))
     except (TypeError, ValueError, RuntimeError):
-        return _shown(got) == _shown(expected)
-    return numbers[0].shape == numbers[1].shape and np.allclose(*numbers, atol=1e-3)
+        return whole * (_plain(got) != _plain(expected))
+    if ours.shape != right.shape:
+        return whole
+    wrong = ~np.isclose(ours, right, atol=1e-3)
+    if not wrong.any() or right.size <= _LONGEST_SHOWN:
+        return whole * bool(wrong.any())
+    place = np.argwhere(wrong)[0].tolist()
+    return f"gave {_shown(ours[*place])} at {place}, and should give {_shown(right[*place])} there"

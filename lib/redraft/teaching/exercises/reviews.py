@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -85,6 +86,11 @@ class GeneratedReviews:
         (group,) = self._rng.choices(self._groups, [len(each) for each in self._groups])
         prototypes, targets = zip(*self._rng.choices(group, k=count), strict=True)
         return torch.tensor(prototypes), torch.tensor(targets)
+
+    def batches(self, count: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Of pairs, without end."""
+        while True:
+            yield self.pairs(count)
 
     def sentences(self, count: int) -> Int[Tensor, "batch time"]:
         return self.pairs(count)[0]

@@ -11,8 +11,9 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn import functional as F
 
 from redraft.insdel import canvas as cv
-from redraft.insdel import model, targets
+from redraft.insdel import targets
 from redraft.teaching.exercises.cases import Case
+from redraft.teaching.exercises.parts import PARTS
 
 _Made = tuple[tuple[Any, ...], Any]  # the arguments, and the answer
 _SYMBOLS = 7
@@ -20,15 +21,6 @@ _SYMBOLS = 7
 
 def _size(low: int = 3, high: int = 6) -> int:
     return int(torch.randint(low, high + 1, ()))
-
-
-def _attention() -> _Made:
-    source, size = _size(), _size()
-    queries, keys = torch.randn(3, _size(), size), torch.randn(3, source, size)
-    values = torch.randn(3, source, _size())
-    present = torch.arange(source) < torch.tensor([[source], [source - 1], [1]])
-    answer = F.scaled_dot_product_attention(queries, keys, values, present[:, None])
-    return (queries, keys, values, present), answer
 
 
 def _turn() -> _Made:
@@ -71,22 +63,6 @@ def _letters(count: int) -> Tensor:
     return torch.randint(len(cv.MARKERS), _SYMBOLS, (count,))
 
 
-def _gap_counts() -> _Made:
-    target, kept = _letters(9), torch.rand(9) < 0.45
-    row, in_row = _row(target), F.pad(kept, (2, 1), value=True)[None]
-    counts = targets.sum_by_slot(torch.ones_like(row), row, in_row, _SYMBOLS, None)
-    return (target, kept, _SYMBOLS), counts[0, 2:]
-
-
-def _tree_loss() -> _Made:
-    gap, tau = _letters(_size(4, 8)), 0.5 * _size(1, 4)
-    row, log_p = _row(gap), torch.randn(_SYMBOLS).log_softmax(0)
-    wanted = targets.slot_targets(row, ~cv.is_symbol(row), _SYMBOLS, tau)[:, 2:]
-    return (log_p, gap, tau), model.insertion_loss(log_p[None, None], wanted, torch.ones(1, 1) > 0)[
-        0
-    ]
-
-
 def _deletion_labels() -> _Made:
     canvas, right = _row(_letters(6)), torch.rand(1, 9, _SYMBOLS) < 0.5
     choices = F.pad(_letters(7) * (torch.rand(7) < 0.7), (2, 0))[None]
@@ -101,14 +77,52 @@ def _vote() -> _Made:
     return (cosines, words, 0.2, 5), F.normalize(answer, p=1)
 
 
+def _words(*shape: int) -> Tensor:
+    return torch.randint(_SYMBOLS, shape)
+
+
+def _flags(*shape: int) -> Tensor:
+    return torch.rand(shape) < 0.6
+
+
+def _chances(*shape: int) -> Tensor:
+    return torch.randn(shape).softmax(-1)
+
+
+def _canvases() -> tuple[Any, ...]:
+    rows = torch.cat([_row(_letters(9)) for _ in range(3)])
+    return rows, ~cv.is_symbol(rows) | ~_flags(*rows.shape), torch.rand(rows.shape), _SYMBOLS
+
+
+# Random arguments for the exercises that have a part of the library to answer for them.
+# fmt: off
+_ARGUMENTS: dict[str, tuple[Callable[[], tuple[Any, ...]], str]] = {
+    "of_target": (lambda: (_chances(2, 5, _SYMBOLS).log(), _words(2, 5)),
+                  "Each position has one number: that of its own token."),
+    "attention": (lambda: (torch.randn(3, 4, 6), torch.randn(3, 5, 6), torch.randn(3, 5, 2)),
+                  "Scale by the root of the keys' size, and normalise over the prototype."),
+    "changed_words": (lambda: (_words(3, 4), _words(3, 5), _SYMBOLS),
+                      "A word counts once, however often it stands. The inserted ones come first."),
+    "copy_gate": (lambda: (_chances(3, 4, 6), _words(3, 5), _words(3, 4), torch.rand(3, 4)),
+                  "Every copy of the word counts, and writing costs two factors."),
+    "gap_counts": (_canvases, "A repeated token counts each time, and an empty gap has one END."),
+    "slot_loss": (lambda: (_chances(3, 9, 4).log(), _chances(3, 9, 4), _flags(3, 9)),
+                  "Sum over the symbols, and take the mean over each row's open slots."),
+    "deletion_loss": (lambda: (torch.randn(3, 9), _flags(3, 9), _flags(3, 9) & _flags(3, 1)),
+                      "Take each row's mean over its counted tokens, and 0 if it has none."),
+    "writing_chances": (lambda: (_words(2, 3, 4), _words(2, 3, 4), _words(2), torch.rand(2)),
+                        "A copy writes its word for certain, and the other three ask the NLM."),
+    "forward_step": (lambda: (torch.rand(2, 3, 5), torch.rand(2, 3, 5, 4)),
+                     "What would pass the last place stays there, and arrivals add up."),
+    "priority_sample": (lambda: (torch.randn(3, 12).exp(), torch.rand(3, 12), 4),
+                        "The threshold is the best priority left out, and no chance is above 1."),
+}
+# fmt: on
 _MAKERS: dict[str, tuple[Callable[[], _Made], str]] = {
-    "attention": (_attention, "Scale by the root of the keys' size, and mask before the softmax."),
     "turn": (_turn, "The sideways part must be at right angles to the mean, and of length 1."),
     "gaussian_elbo": (_gaussian_elbo, "Sum over the tokens, and take off the whole KL."),
     "importance_bound": (_importance_bound, "Average the draws, add the neighbours; stay in logs."),
     "beam_step": (_beam_step, "Choose among the extensions of all the beginnings at once."),
-    "gap_counts": (_gap_counts, "A repeated token counts each time, and an empty gap has one END."),
-    "tree_loss": (_tree_loss, "The middle of a gap of m is at (m - 1) / 2."),
     "deletion_labels": (_deletion_labels, "An END leaves no token, and an old token stays."),
     "vote": (_vote, "Neighbours with the same word add their weights."),
 }
@@ -118,6 +132,9 @@ def random_cases() -> dict[str, list[Case]]:
     """The same ones every time. The caller's random numbers are left as they were."""
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(0)
-        return {
+        cases = {
             name: [Case(*make(), hint) for _ in range(6)] for name, (make, hint) in _MAKERS.items()
         }
+        for name, (draw, hint) in _ARGUMENTS.items():
+            cases[name] = [Case(given := draw(), PARTS[name](*given), hint) for _ in range(6)]
+        return cases

@@ -1,0 +1,168 @@
+"""The models that students train in one lesson and use in a later one.
+
+A lesson copies its weights into the library's equal of its model, and saves that. A later lesson
+that finds no file trains the library's model in the same way.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from redraft.axes import Float, Int
+from redraft.baselines.nlm import NLM
+from redraft.insdel.canvas import PAD, Symbols
+from redraft.insdel.model import InsertionDeletionTransformer, StackSizes
+from redraft.insdel.targets import Objective
+from redraft.insdel.tasks import LETTERS, SPACE, SYNTHETIC_TASKS
+from redraft.kit.setup import Setup
+from redraft.progress import progress
+from redraft.prototype.copying import Architecture, NeuralEditor
+from redraft.prototype.model import Noise, sample_prior
+from redraft.sequence.softmax import AdaptiveSoftmax
+from redraft.teaching.short_sentences import ShortSentences
+from redraft.training.checkpoint import load_checkpoint, save_checkpoint
+
+_Model = TypeVar("_Model", bound=nn.Module)
+SIZES = Architecture(192, attention=48, edit_dim=32, alignment_hints=False, edit_shortcut=False)
+SYMBOLS = Symbols([*LETTERS, SPACE])
+# Steps, as multiples of the setting demo_steps, and learning rates.
+_SCHEDULES = {"nlm": (12, 7e-3), "editor": (4, 3e-3), "inserter": (16, 3e-3)}
+
+
+def schedule(run: Setup, name: str) -> tuple[int, float]:
+    return _SCHEDULES[name][0] * run.settings.demo_steps, _SCHEDULES[name][1]
+
+
+def train(
+    run: Setup,
+    model: _Model,
+    loss_of: Callable[..., Tensor],
+    batches: Iterable[Sequence[Tensor]],
+    steps: int,
+    rate: float,
+) -> list[_Model]:
+    """The loop of notebook 5. It returns copies from three stages, of which the last is the end."""
+    model.to(run.device).train()
+    optimizer = torch.optim.AdamW(model.parameters(), rate, (0.9, 0.99), weight_decay=0.04)
+    stages = []
+    for step, batch in zip(progress(range(steps), "Training"), batches, strict=False):
+        optimizer.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, 2 - 2 * step / steps)
+        loss = loss_of(model, *(each.to(run.device) for each in batch))
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        stages += [deepcopy(model).cpu().eval() for n in (20, 4) if step == steps // n]
+    return [*stages, model.cpu().eval()]
+
+
+class FastOutput(nn.Module):
+    """An output layer for a large vocabulary: tied to the embedding, with an adaptive softmax."""
+
+    def __init__(self, size: int, embedding: nn.Embedding) -> None:
+        super().__init__()
+        words, dim = embedding.weight.shape
+        self.embedding, self.readout = embedding, nn.Linear(size, dim)
+        self.softmax = AdaptiveSoftmax(words, dim, SIZES.softmax_cutoffs)
+
+    def forward(
+        self, features: Float[Tensor, "batch time size"]
+    ) -> Float[Tensor, "batch time word"]:
+        flat = self.softmax.every_word(self.readout(features).flatten(0, 1), self.embedding.weight)
+        return flat.unflatten(0, features.shape[:2])
+
+    def log_prob(
+        self, features: Float[Tensor, "batch time size"], target: Int[Tensor, "batch time"]
+    ) -> Float[Tensor, "batch time"]:
+        flat = self.readout(features).flatten(0, 1)
+        return self.softmax(flat, target.flatten(), self.embedding.weight).view_as(target)
+
+
+def random_rows(examples: Int[Tensor, "example token"]) -> Iterator[list[Tensor]]:
+    """Batches of 32 examples of one length, without end."""
+    lengths = (examples != PAD).sum(1)
+    while True:
+        length = lengths[torch.randint(len(examples), ())]
+        alike = examples[lengths == length, :length]
+        yield [alike[torch.randint(len(alike), (32,))]]
+
+
+def _path(run: Setup, name: str) -> Path:
+    corpus = None if name == "inserter" else run.corpus.fingerprint
+    inputs = [corpus, run.settings.seed, schedule(run, name)]
+    return run.folder / "yours" / run.cache.path(f"{name}.safetensors", inputs).name
+
+
+def save(run: Setup, name: str, *models: nn.Module) -> None:
+    save_checkpoint(_path(run, name), dict(nn.ModuleList(models).named_parameters()), {})
+
+
+def _loaded(run: Setup, name: str, lesson: int, *models: nn.Module) -> bool:
+    if not (path := _path(run, name)).exists():
+        print(
+            f"Notebook {lesson} has not run here, so we train its model now. That takes a minute."
+        )
+        torch.manual_seed(run.settings.seed)
+        return False
+    tensors, _ = load_checkpoint(path)
+    for key, weight in nn.ModuleList(models).eval().named_parameters():
+        weight.data.copy_(tensors[key])
+    return True
+
+
+def new_nlm(short: ShortSentences) -> NLM:
+    return NLM(short.vectors, SIZES).eval()
+
+
+def your_nlms(run: Setup, short: ShortSentences) -> list[NLM]:
+    """Notebook 5's, at three stages of its training."""
+    stages = [new_nlm(short) for _ in range(3)]
+    if not _loaded(run, "nlm", 5, *stages):
+        stages = train(
+            run, stages[0], lambda nlm, x: -nlm(x).mean(), short.batches(), *schedule(run, "nlm")
+        )
+        save(run, "nlm", *stages)
+    return stages
+
+
+def new_editor(short: ShortSentences, nlm: NLM) -> NeuralEditor:
+    """Its decoder starts as that NLM's, with zero weights on the inputs that an NLM lacks."""
+    editor = NeuralEditor(short.vectors, SIZES, Noise(kappa=0, epsilon=10))
+    editor.inverse_editor.word_vectors = nn.Parameter(short.vectors.clone())  # as in notebook 6
+    editor.decoder.start_from(nlm.decoder)
+    return editor.eval()
+
+
+def your_editor(run: Setup, short: ShortSentences, nlm: NLM) -> NeuralEditor:
+    """Notebook 6's."""
+
+    def loss_of(model: NeuralEditor, prototype: Tensor, target: Tensor) -> Tensor:
+        z = sample_prior(len(target), SIZES.edit_dim, target.device)
+        return -model.log_prob(model.encode(prototype), z, target).mean() / target.shape[1]
+
+    if not _loaded(run, "editor", 6, editor := new_editor(short, nlm)):
+        train(run, editor, loss_of, short.pair_batches(), *schedule(run, "editor"))
+        save(run, "editor", editor)
+    return editor
+
+
+def new_inserter() -> InsertionDeletionTransformer:
+    longest = SYNTHETIC_TASKS["shift-characters"].splits.train.longest()
+    return InsertionDeletionTransformer(StackSizes(deletion_layers=0), len(SYMBOLS), longest)
+
+
+def your_inserter(run: Setup) -> InsertionDeletionTransformer:
+    """Notebook 11's, for the shift task with spaces."""
+
+    def loss_of(model: InsertionDeletionTransformer, rows: Tensor) -> Tensor:
+        return model(rows, Objective())[0].mean()
+
+    if not _loaded(run, "inserter", 11, inserter := new_inserter()):
+        examples = SYMBOLS.rows(*SYNTHETIC_TASKS["shift-characters"].splits.train)
+        train(run, inserter, loss_of, random_rows(examples), *schedule(run, "inserter"))
+        save(run, "inserter", inserter)
+    return inserter
