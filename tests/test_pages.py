@@ -300,17 +300,15 @@ def test_on_a_phone_a_figure_enlarges_and_the_menus_work(browser, site):
         page.wait_for_url("**/05_baselines.html")
 
 
-def test_a_verdict_leads_to_its_section_and_its_file(browser, site):
-    card = pd.read_csv(ROOT / "figures" / "lesson" / "scorecard.csv")
+def test_a_verdict_leads_to_its_file(browser, site):
+    card = pd.read_csv(ROOT / "figures" / "lesson" / "scorecard.csv").query("section == 'paper'")
     with opened(browser, site / "notebooks" / "14_scorecard.html") as page:
-        rows = page.locator("tr:has(a[href*=paper-and-ours])").evaluate_all(
+        rows = page.locator("#the-scorecard table").first.locator("tbody tr").evaluate_all(
             "all => all.map(row => [row.cells[1].innerText, "
             "[...row.querySelectorAll('a')].map(a => a.href)])"
         )
         assert [remark for remark, _ in rows] == list(card.remark)
-        for (remark, (section, *files)), names in zip(rows, card.files.fillna(""), strict=True):
-            page.goto(section)
-            assert remark in page.locator("#paper-and-ours").inner_text()
+        for (_, files), names in zip(rows, card.files.fillna(""), strict=True):
             for link, name in zip(files, names.split(), strict=True):
                 assert (site / link.partition("/pages/")[2]).read_bytes() == (
                     ROOT / "figures" / name

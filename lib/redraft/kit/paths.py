@@ -13,7 +13,7 @@ SHIPPED_COURSE = _PACKAGE / "course" if IS_INSTALLED else _PACKAGE.parents[1]
 # The runs whose results come with the course. A wheel lacks the first.
 COMMITTED = (
     *("lesson", "laptop", "tatoeba", "yelp", "billion-word"),
-    *("judged", "caesar-200k", "analogies", "yelp-alignment"),
+    *("judged", "caesar-200k", "analogies", "alignment", "yelp-alignment"),
 )
 NOTEBOOK_NAMES = "[0-9A][0-9]_*.ipynb"  # lessons, and then appendices
 

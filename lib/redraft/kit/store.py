@@ -148,7 +148,7 @@ class Entry:
         self.check(run)
         if parent := self.parent_of(run):
             parent.finished(run)
-        if ranks.rank() == 0:
+        if ranks.rank() == 0 and not run.settings.reference_weights:  # nbval would compare it
             print(f"Training {self.name} on {device_name(run.device)}.", file=sys.stderr)
         model, record = self.fit(run, resume)
         record |= {"kind": self.kind, "hardware": hardware(run.device)}
