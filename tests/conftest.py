@@ -39,6 +39,7 @@ def weights_of(run, name):
 
 def from_notebook(number, *names, **given):
     """Functions and constants of a notebook, with its imports and the `given` variables."""
+    given["__name__"] = "notebook"
     (path,) = (ROOT / "notebooks").glob(f"{number}_*.ipynb")
     cells = [c for c in json.loads(path.read_bytes())["cells"] if c["cell_type"] == "code"]
     sources = ["".join(cell["source"]) for cell in cells]

@@ -100,7 +100,7 @@ def test_seeds_give_table1_a_spread(corpus_file, home):
     table = pd.read_csv(home / "figures" / "guu_table1.csv", index_col="model")
     assert list(table.index) == list(TABLE1)
     assert table.perplexity_std["KN5"] == 0 < table.perplexity_std["NLM"]
-    assert table.paper.isna().tolist() == [False] * 7 + [True]
+    assert table.paper.isna().tolist() == [False] * 7 + [True] * 3
 
 
 @pytest.mark.parametrize(

@@ -303,9 +303,13 @@ def test_on_a_phone_a_figure_enlarges_and_the_menus_work(browser, site):
 def test_a_verdict_leads_to_its_file(browser, site):
     card = pd.read_csv(ROOT / "figures" / "lesson" / "scorecard.csv").query("section == 'paper'")
     with opened(browser, site / "notebooks" / "14_scorecard.html") as page:
-        rows = page.locator("#the-scorecard table").first.locator("tbody tr").evaluate_all(
-            "all => all.map(row => [row.cells[1].innerText, "
-            "[...row.querySelectorAll('a')].map(a => a.href)])"
+        rows = (
+            page.locator("#the-scorecard table")
+            .first.locator("tbody tr")
+            .evaluate_all(
+                "all => all.map(row => [row.cells[1].innerText, "
+                "[...row.querySelectorAll('a')].map(a => a.href)])"
+            )
         )
         assert [remark for remark, _ in rows] == list(card.remark)
         for (_, files), names in zip(rows, card.files.fillna(""), strict=True):

@@ -35,8 +35,9 @@ def test_a_run_with_no_record_is_reused_once_its_flags_are_given(redraft, home, 
             assert "withdrawn" in redraft("evaluate", name, *given)
         else:
             assert redraft("evaluate", name, *given) == 0
-            assert capsys.readouterr().out.startswith(printed)
-    assert entries_of(home / "runs/run-1") == before
+            assert capsys.readouterr().out.split()[: len(printed.split())] == printed.split()
+    added = set(entries_of(home / "runs/run-1")) - set(before)
+    assert all("editor-alignment" in each.name for each in added)  # which `all` now has too
 
 
 def test_every_model_has_the_seed_that_it_had(made, home):

@@ -11,6 +11,7 @@ from scipy.stats import linregress
 
 from redraft.kit.flags import description
 from redraft.kit.paths import PAPER_NUMBERS
+from redraft.results.perplexity import ALIGNMENT
 from redraft.results.ratings import PEOPLE
 from redraft.results.saving import paper_values
 
@@ -332,8 +333,8 @@ def relations_carry_over(results: Results) -> Finding:
 @_criterion("ahead of each, beyond the interval, in every seed")
 def alignment_beats_rivals(results: Results) -> Finding:
     has_seeds = (results.folder / "guu_table1_seeds.csv").exists()
-    rows = results("guu_table1_seeds" if has_seeds else "guu_table1").query("model == @ALIGNMENT")
-    if rows.empty:
+    rows = results("guu_table1_seeds" if has_seeds else "guu_table1")
+    if (rows := rows[rows.model == ALIGNMENT]).empty:
         return Finding(np.nan, np.nan, NOT_TESTED, "These results have no alignment editor.")
     ratios = rows.filter(regex="^ratio_to_.*(?<!_low)(?<!_high)$").mean()
     said = (

@@ -33,7 +33,7 @@ def _rivals(run: Run, name: str) -> str:
     table = perplexity.compare(run, {label: perplexity.TABLE1[label] for label in labels})
     save_table(run, f"estimates_{name}", table)
     ratio, low, high = table.filter(like="ratio_to_gated").iloc[-1]
-    lead = f"Its ratio to the gated mixture is {ratio:.3f} ({low:.3f} to {high:.3f})."
+    lead = f"The ratio of {name} to the gated mixture is {ratio:.3f} ({low:.3f} to {high:.3f})."
     return f"{_as_text(table)}\n{lead}"
 
 

@@ -49,12 +49,14 @@ class _Sheet:
         weight: float = 1.3,
         both: bool = False,
         upright: bool = False,
+        bend: float = 0.0,
     ) -> None:
         """With `upright`, it meets a wide box straight above or below the narrow one."""
         (x, y), (to_x, to_y) = _centre(start), _centre(end)
         if upright:
             x = to_x = x if start.get_width() < end.get_width() else to_x
         style = {"arrowstyle": "<|-|>" if both else "-|>", "color": color, "lw": weight}
+        style |= {"connectionstyle": f"arc3,rad={bend}"}
         ends = {"patchA": start, "patchB": end, "shrinkA": 1, "shrinkB": 1}
         self.axis.annotate("", (to_x, to_y), (x, y), arrowprops=style | ends)
 
@@ -137,7 +139,7 @@ def editor() -> Figure:
     softmax = sheet.box(9.75, 3.5, "softmax", GREY, 1.0)
     sheet.chain(context, softmax, sheet.box(9.75, 4.3, "cold"))
     sheet.arrow(steps[-1], softmax)
-    sheet.arrow(steps[-1], context, ORANGE)
+    sheet.arrow(steps[-1], context, ORANGE, bend=0.1)
     sheet.note(2.8, 0.55, "the encoder reads the prototype, in both directions")
     sheet.note(1.45, 3.5, "attention: $h_4$ chooses how\nmuch of each state to take")
     sheet.note(5.55, 1.5, "the decoder\nreads what it\nhas written")

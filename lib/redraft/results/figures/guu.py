@@ -1,7 +1,6 @@
 """Figures about Guu et al.'s model. Each is drawn from one table, which is saved beside it."""
 
 from itertools import cycle
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -46,8 +45,9 @@ def figure3(sentences: pd.DataFrame) -> Figure:
     others = [c for c in sentences if c in model_colors() and c not in (EDITOR, "KN5", "NLM")]
     shown = [EDITOR, "KN5", *others]
     size = (1.5 + 5 * len(shown), 7.6)
-    shared: dict[str, Any] = {"sharex": True, "sharey": "row", "height_ratios": (3, 2)}
-    figure, (axes, below) = plt.subplots(2, len(shown), figsize=size, **shared)
+    figure, (axes, below) = plt.subplots(
+        2, len(shown), figsize=size, sharex=True, height_ratios=(3, 2)
+    )
     loss = -sentences[["NLM", *shown]].div(sentences.tokens, axis=0)
     alone = sentences.neighbors == 0
     near = sentences[~alone].sort_values("nearest", ascending=False)
