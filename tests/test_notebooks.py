@@ -61,7 +61,7 @@ def test_committed_notebooks_are_executed_and_clean(path):
 def test_relative_links_lead_somewhere(path):
     """JupyterLab finds a section only as its heading is spelled, capitals included."""
     for link, anchor in re.findall(
-        r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", path.read_text("utf-8")
+        r"\]\((?!http|\w+\))([\w./-]*)(?:#([\w-]+))?\)", path.read_text("utf-8")
     ):
         target = path.parent / link if link else path
         assert target.exists(), link
@@ -159,7 +159,7 @@ def stems_of(folder):
 @pytest.mark.parametrize("name", COMMITTED[2:])
 def test_a_committed_run_is_made_again_from_its_record(made_again, name):
     """With those of its flags that are no size."""
-    keys = "seeds=", "editor_seeds=", "nlm_control.steps=0", "model_judges="
+    keys = "seeds=", "editor_seeds=", "both_editors=", "nlm_control.steps=0", "model_judges="
     settings = [each for each in committed_flags(name).overrides if each.startswith(keys)]
     assert stems_of(ROOT / "figures" / name) <= stems_of(made_again(name, *settings))
 

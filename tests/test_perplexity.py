@@ -5,6 +5,7 @@ from conftest import from_notebook
 from scipy import stats
 
 from redraft.baselines.mixture import mix, tune_weight
+from redraft.kit import models
 from redraft.kit.run import Run
 from redraft.results import scoring
 from redraft.results.perplexity import TABLE1, Row, Scores, perplexity_table, write_table1
@@ -71,6 +72,13 @@ def test_a_term_that_appendix_2_leaves_out_is_that_term_and_no_longer_a_bound(co
     terms = pairs[1].log_prob[0] - kl + left_out.get(term, np.log(prototypes.total))
     expected = near.sum(prototypes.prior[near.matches] * np.exp(terms))
     assert np.exp(found) == pytest.approx(expected, rel=1e-4) and not is_bound
+
+
+def test_table_1_does_without_the_second_editor_if_asked(corpus_file):
+    run = Run("smoke", corpus_file, "both_editors=false editor.steps=3")
+    editors = write_table1(run).dropna(subset="kappa").model.tolist()
+    assert editors == ["NeuralEditor(kappa=0)"]
+    assert not models.entry(run, "editor-kappa25").path(run).exists()
 
 
 def test_seeds_pair_up_for_the_control_and_the_editors_may_have_fewer(corpus_file):

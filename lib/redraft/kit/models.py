@@ -66,15 +66,19 @@ class Group(NamedTuple):
     report: str = ""  # for them all together; with none, each gives its own
 
 
+def table1_entries(run: Setup) -> list[Entry]:
+    entries = [each for each in ENTRIES.values() if each.table1 and each.schedule_of(run).steps]
+    return [each for each in entries if run.settings.both_editors or each.name != "editor-kappa25"]
+
+
 def groups(run: Setup) -> dict[str, Group]:
     planned = list(trials(run.settings))
     reported = [each for each in planned if each.study]
     papers = [e for e in reported if (e.study, e.recipe_name) == ("tables", "paper")]
     at_hand = [e for e in reported if e.name in shipped_names() or not e.is_shipped_for(run)]
-    table1 = [each for each in ENTRIES.values() if each.table1 and each.schedule_of(run).steps]
     analogies = ["nlm", "editor-kappa100", "editor-relational", "editor-fasttext"]
     return {
-        "all": Group([each.name for each in table1], "table 1"),
+        "all": Group([each.name for each in table1_entries(run)], "table 1"),
         "kn5": Group([], "perplexity"),
         "analogies": Group(analogies + [f"editor-fasttext-kappa{k}" for k in KAPPAS], "analogies"),
         "insdel-all": Group([each.name for each in at_hand]),

@@ -154,6 +154,7 @@ class Settings:
     seed: Annotated[int, "[0, 1e15]"] = 0
     seeds: Annotated[int, "(0, 1e4]"] = 1  # trainings of each model, for the spread of Table 1
     editor_seeds: Annotated[int, "[0, 1e4]"] = 0  # fewer for the paper's editors; 0 takes all
+    both_editors: bool = True  # without it, Table 1 has no editor with κ = 25
     device: str = "auto"
     threads: Annotated[int, "[0, 1024]"] = 0  # 0 leaves the choice to PyTorch
     reference_weights: bool = False

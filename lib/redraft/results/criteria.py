@@ -190,6 +190,8 @@ def kappa_costs_little(results: Results) -> Finding:
             f"The editor with κ = 0 gains {gain:z.1%} over the NLM, which is too little to divide."
         )
         return Finding(np.nan, np.nan, NOT_TESTED, said)
+    if EDITOR_25 not in perplexity:
+        return Finding(np.nan, np.nan, NOT_TESTED, "The run has no editor with κ = 25.")
     kept = gain_kept(perplexity)
     said = f"κ = 25 keeps {kept:z.0%} of the {gain:.1%} that κ = 0 gains over the NLM."
     return Finding(kept, np.nan, verdict(kept >= _GAIN_KEPT), said)

@@ -33,10 +33,9 @@ class Row(NamedTuple):
     mixing: str | None = None
 
 
-def editor_rows() -> dict[str, str]:
+def editor_rows(run: Setup) -> dict[str, str]:
     """The names of Table 1's editors, by their labels."""
-    entries = models.ENTRIES.values()
-    return {e.label: e.name for e in entries if e.table1 and e.scored_by == "pair"}
+    return {e.label: e.name for e in models.table1_entries(run) if e.scored_by == "pair"}
 
 
 def _row(entry: Entry) -> Row:
@@ -45,6 +44,7 @@ def _row(entry: Entry) -> Row:
 
 
 _EDITOR = _row(models.ENTRIES["editor-kappa0"])
+_SECOND = models.ENTRIES["editor-kappa25"]
 GATED = Row("editor-alignment/gated")  # the model that writes that editor's new words
 TABLE1 = {
     "KN5": Row("kn5"),
@@ -52,20 +52,20 @@ TABLE1 = {
     "NLM": Row("nlm"),
     "NLM+Memorization": Row("nlm", "memorization", "sentence"),
     "NLM+KN5": Row("nlm", "kn5", "token"),
-    **{
-        label: _row(models.ENTRIES[name])
-        for label, name in editor_rows().items()
-        if name in models.BUILT_IN
-    },
+    "NeuralEditor(kappa=0)": _EDITOR,
+    _SECOND.label: _row(_SECOND),
     "NLM+NLM": Row("nlm", "nlm-control", "token"),
     "NLM+KN5, gated": GATED,
     ALIGNMENT: Row("editor-alignment"),
 }
 
 
-def table1_rows() -> dict[str, Row]:
+def table1_rows(run: Setup) -> dict[str, Row]:
     """The paper's rows and ours, and then a row for each other model that asks for one."""
-    return TABLE1 | {e.label: _row(e) for e in models.ENTRIES.values() if e.table1 and e.label}
+    rows = TABLE1 | {e.label: _row(e) for e in models.table1_entries(run) if e.label}
+    if not run.settings.both_editors:
+        del rows[_SECOND.label]
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,8 +224,8 @@ def _each_seed(run: Run) -> Iterator[pd.DataFrame]:
     for number in range(count):
         absent = {"NLM+NLM"} if count == 1 and not run.settings.nlm_control.steps else set()
         if number >= (run.settings.editor_seeds or count):
-            absent |= editor_rows().keys()
-        rows = {label: row for label, row in table1_rows().items() if label not in absent}
+            absent |= editor_rows(run).keys()
+        rows = {label: row for label, row in table1_rows(run).items() if label not in absent}
         own = run.changed(f"seed={first + number}") if number else run
         yield compare(own, rows, partner=first + (number + 1) % count).assign(seed=first + number)
 
@@ -242,8 +242,8 @@ def write_table1(run: Run) -> pd.DataFrame:
     table["perplexity_mean"], table["perplexity_std"] = across_seeds.mean(), across_seeds.std()
     table["seeds"] = across_seeds.size()
     table["max_sentence_tokens"] = run.corpus.manifest["max_sentence_tokens"]
-    table["perplexity_p0.1"] = table["perplexity_p0.1"][list(editor_rows())]
-    for label, name in editor_rows().items():
+    table["perplexity_p0.1"] = table["perplexity_p0.1"][list(editor_rows(run))]
+    for label, name in editor_rows(run).items():
         editor = models.trained(run, name).model
         table.loc[label, ["edit_dim", "kappa", "epsilon", "samples"]] = [
             *(editor.architecture.edit_dim, editor.noise.kappa, editor.noise.epsilon),
