@@ -60,9 +60,10 @@ def test_committed_notebooks_are_executed_and_clean(path):
 )
 def test_relative_links_lead_somewhere(path):
     """JupyterLab finds a section only as its heading is spelled, capitals included."""
-    for link, anchor in re.findall(
-        r"\]\((?!http|\w+\))([\w./-]*)(?:#([\w-]+))?\)", path.read_text("utf-8")
-    ):
+    text = path.read_text("utf-8")
+    if path.suffix == ".ipynb":  # code such as layers[0](batch) only looks like a link
+        text = str([cell.get("outputs", cell.source) for cell in nbformat.reads(text, 4).cells])
+    for link, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", text):
         target = path.parent / link if link else path
         assert target.exists(), link
         if anchor:
